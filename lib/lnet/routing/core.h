@@ -70,7 +70,7 @@ struct ul_routing_core {
 	struct ul_timer forget;
 	struct ul_hash_table by_nid;
 
-	struct ul_pool_set *proxy_pool;
+	struct ul_pool_set *small_proxies, *payload_proxies;
 	struct ul_list proxies;
 	struct ul_list watches; /* of struct ul_tx */
 	struct ul_timer watch_tick;

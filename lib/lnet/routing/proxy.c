@@ -22,6 +22,7 @@
 
 struct ul_proxy {
 	struct ul_pool_item item;
+	struct ul_pool_set *pool;
 	struct ul_list link;
 	struct ul_ni_core *ni_core;
 	struct ul_rx rx;
@@ -30,7 +31,8 @@ struct ul_proxy {
 	bool deferred;
 	bool held;    /* by ul_routed_hold(); the timer of rx runs */
 	bool charged; /* to lazy_bytes */
-	uint8_t room[ULNET_MAX_EAGER];
+	/* ULNET_MAX_EAGER bytes in payload_proxies, and UL_GET_ROOM in small_proxies. */
+	_Alignas(uint64_t) uint8_t room[];
 };
 
 static const struct ulnet_buf no_payload;
@@ -42,11 +44,12 @@ own_of(const struct ul_proxy *proxy)
 }
 
 static struct ul_proxy *
-get_proxy(struct ul_routing_core *own, struct ul_ni_core *ni_core)
+get_proxy(struct ul_routing_core *own, struct ul_pool_set *pool, struct ul_ni_core *ni_core)
 {
-	struct ul_proxy *proxy = ul_pool_get(own->proxy_pool);
+	struct ul_proxy *proxy = ul_pool_get(pool);
 
 	if (proxy != NULL) {
+		proxy->pool = pool;
 		proxy->ni_core = ni_core;
 		proxy->deferred = false;
 		ul_list_append(&own->proxies, &proxy->link);
@@ -59,7 +62,7 @@ static void
 put_proxy(struct ul_proxy *proxy)
 {
 	ul_list_remove(&proxy->link);
-	ul_pool_put(own_of(proxy)->proxy_pool, proxy);
+	ul_pool_put(proxy->pool, proxy);
 }
 
 static struct ul_hop
@@ -100,7 +103,7 @@ ul_routed_send(struct ul_routing_core *own, const struct ul_hop *hop, uint32_t p
 
 	if (channel != NULL && hop->ni_core->link->send_routed_now(channel, hdr, NULL))
 		return true;
-	proxy = get_proxy(own, hop->ni_core);
+	proxy = get_proxy(own, own->small_proxies, hop->ni_core);
 	if (proxy != NULL)
 		send_by(proxy, hop, peer_core, hdr, on_sent);
 	return proxy != NULL;
@@ -171,7 +174,9 @@ resume(struct ul_proxy *proxy, enum ul_verdict verdict)
 static struct ul_proxy *
 take_over(struct ul_routing_core *own, struct ul_rx *rx)
 {
-	struct ul_proxy *proxy = get_proxy(own, rx->ni_core);
+	struct ul_pool_set *pool =
+		rx->hdr.type == UL_HDR_GET ? own->small_proxies : own->payload_proxies;
+	struct ul_proxy *proxy = get_proxy(own, pool, rx->ni_core);
 
 	if (proxy == NULL)
 		return NULL;
@@ -191,7 +196,7 @@ ul_routed_hold(struct ul_routing_core *own, struct ul_rx *rx)
 
 	if (rx->is_proxy)
 		return rx;
-	if (length != 0 && (rx->payload == NULL || length > sizeof(proxy->room)))
+	if (length != 0 && (rx->payload == NULL || length > ULNET_MAX_EAGER))
 		return NULL;
 	proxy = take_over(own, rx);
 	if (proxy == NULL)
@@ -341,24 +346,37 @@ ul_routed_uses_ni_core(const struct ul_ni_core *ni_core)
 	return false;
 }
 
-int
-ul_proxies_init(struct ul_routing_core *own)
+static int
+create_pool(struct ulnet_core *core, const char *name, size_t room, struct ul_pool_set **pool)
 {
-	static const struct ul_pool_config config = {
-		.name = "records of routed requests",
-		.item_size = sizeof(struct ul_proxy),
+	const struct ul_pool_config config = {
+		.name = name,
+		.item_size = sizeof(struct ul_proxy) + room,
 		.first_pool = FIRST_PROXIES,
 		.per_pool = PROXIES_PER_POOL,
 		.max_items = MAX_PROXIES,
 		.idle_ms = MAX_IDLE_MS,
 	};
 
+	return ul_pool_set_create(core, &config, pool);
+}
+
+/* Nothing but MAX_PROXIES limits the GETs and ACKs that wait, so their proxies are kept small. */
+int
+ul_proxies_init(struct ul_routing_core *own)
+{
+	int rc = create_pool(own->core, "records of routed GETs and ACKs", UL_GET_ROOM,
+			     &own->small_proxies);
+
 	ul_list_init(&own->proxies);
-	return ul_pool_set_create(own->core, &config, &own->proxy_pool);
+	return rc != 0 ? rc
+		       : create_pool(own->core, "records of routed PUTs", ULNET_MAX_EAGER,
+				     &own->payload_proxies);
 }
 
 void
 ul_proxies_fini(struct ul_routing_core *own)
 {
-	ul_pool_set_destroy(own->proxy_pool);
+	ul_pool_set_destroy(own->small_proxies);
+	ul_pool_set_destroy(own->payload_proxies);
 }

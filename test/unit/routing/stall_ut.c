@@ -96,3 +96,31 @@ TEST(requests_that_wait_on_a_lazy_portal_keep_no_router_buffer)
 		rig_end();
 	}
 }
+
+/* The router writes the GETs in the client's name, since a frozen client sends none. */
+TEST(gets_whose_replies_nobody_reads_take_little_memory)
+{
+	const size_t count = 4000;
+	struct ul_hdr get;
+	size_t before;
+
+	site_begin(&(struct site){"tcp", "tcp1", "tcp tcp1", ""});
+	FORWARDING(router, .buffers = {1, 1, 1});
+	exchange(client, server, 10);
+	open_buffer(server);
+	get = empty_put(client->nid, server->nid);
+	get.type = UL_HDR_GET;
+	get.portal = FLOOD_PORTAL;
+	get.wanted = 1 << 20;
+	sim_node_freeze(client, true);
+	before = server->bytes;
+	for (size_t i = 0; i < count; i++) {
+		send_header(router->nets[1], server->nid, get);
+		if (i % 8 == 0)
+			sim_run_for(world, 1);
+	}
+	CHECK(server->bytes - before > count * 512);
+	CHECK(server->bytes - before < count * 2048);
+	sim_node_freeze(client, false);
+	rig_end();
+}
