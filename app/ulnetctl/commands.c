@@ -285,7 +285,7 @@ is_value_of(const char *word, const char *next)
 	const struct flag *best = NULL;
 
 	for (const struct option *option = of_node; option->name != NULL; option++)
-		if (strlen(word) > 2 && strncmp(option->name, word + 2, strlen(word + 2)) == 0 &&
+		if (strlen(word) > 2 && strstr(option->name, word + 2) == option->name &&
 		    option->has_arg == required_argument)
 			return true;
 	for (const struct command *command = commands; command->noun != NULL; command++) {

@@ -156,11 +156,11 @@ struct ul_rx {
 	uint64_t order;
 	struct ul_list parked_link, index_links[UL_PARKED_INDEXES];
 	/* Valid only for a routed message. */
-	uint64_t via;      /* the far end of the channel that it came by */
-	uint32_t via_core; /* that channel's peer_core */
-	bool is_proxy;     /* it is a copy that no link knows: see lnet/routing/proxy.c */
+	uint64_t via;           /* the far end of the channel that it came by */
+	uint32_t via_core;      /* that channel's peer_core */
+	bool is_proxy;          /* it is a copy that no link knows: see lnet/routing/proxy.c */
 	uint64_t doubted_until; /* it may wait till then for its sender to be proven a gateway */
-	void *transit;     /* its router buffer, or the neighbour on whose queue it waits */
+	void *transit;          /* its router buffer, or the neighbour on whose queue it waits */
 };
 
 /* The ACK or REPLY for @rx. With UL_RX_MOVE for a GET, it is the REPLY that carries the data. */

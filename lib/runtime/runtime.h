@@ -30,7 +30,7 @@ struct ul_runtime {
 	int control_epoll_fd; /* if threaded: device events that wake the control thread */
 	unsigned core_count;
 	struct ulnet_core *cores[UL_MAX_CORES];
-	atomic_bool stopping;  /* set by the control thread */
+	atomic_bool stopping; /* set by the control thread */
 	struct ul_graces graces;
 };
 

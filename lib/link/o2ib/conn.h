@@ -150,9 +150,9 @@ struct o2ib_conn {
 	/* Those of them that wait for a router buffer, and the PUT_REQs among those. */
 	uint32_t in_transit, transit_requests;
 	uint64_t ended_at, ended_cookie; /* of the latest transfer that has moved data */
-	uint32_t mapped;      /* transfers whose buffers are mapped */
-	uint32_t bufs_held;   /* the message buffers on queue.sent_bufs */
-	struct ul_list xfers; /* all that are in use */
+	uint32_t mapped;                 /* transfers whose buffers are mapped */
+	uint32_t bufs_held;              /* the message buffers on queue.sent_bufs */
+	struct ul_list xfers;            /* all that are in use */
 
 	struct o2ib_cq *cq;
 	struct ul_pool_waiter buf_waiter, xfer_waiter;

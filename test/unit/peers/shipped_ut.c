@@ -108,7 +108,8 @@ TEST(every_send_ends_while_pushes_keep_coming)
 			puts[i] = op_new();
 		PUT(a, b, .core = i % 4, .into = puts[i % 4], .flags = ULNET_PUT_ACK);
 		if (i % 8 == 0)
-			CHECK_EQ(b->nets[2] != NULL ? sim_rail_remove(b, 2) : sim_rail_add(b, 2), 0);
+			CHECK_EQ(b->nets[2] != NULL ? sim_rail_remove(b, 2) : sim_rail_add(b, 2),
+				 0);
 		if (i % 24 == 0)
 			CHECK_EQ(ulnet_node_discover(a->engine, &b->nid, 0), 0);
 		rig_run_for(i % 5);
@@ -175,7 +176,8 @@ TEST(traffic_is_back_on_a_repaired_rail_within_five_seconds)
 		uint64_t began;
 
 		rig_begin_sim(i);
-		a = add_node_with("", (struct sim_node_config){.rails = rails, .dial_only = i % 5 < 2});
+		a = add_node_with("",
+				  (struct sim_node_config){.rails = rails, .dial_only = i % 5 < 2});
 		b = add_rails_node("", rails);
 		open_sink(b);
 		meet(a, b);
