@@ -23,4 +23,5 @@ test(
 if not e2e_sanitized
   test('volume-nbd', find_program('nbd.sh'), args: [ulnet_target, nbdkit_plugin], suite: 'e2e', kwargs: e2e)
   test('volume-ipv6', find_program('ipv6.sh'), args: [ulnet_target, nbdkit_plugin, ulnet_perf, ulnetctl], suite: 'e2e', kwargs: e2e)
+  test('volume-rails', find_program('rails.sh'), args: [ulnet_target, nbdkit_plugin, 'two-subnets'], depends: ulnetctl, suite: 'e2e', kwargs: e2e)
 endif
