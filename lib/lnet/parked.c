@@ -101,7 +101,14 @@ ul_parked_add(struct ul_rx *rx)
 {
 	struct ul_lnet_core *lnet = ul_lnet_core_of(rx->ni_core->core);
 	struct ul_portal *portal = &lnet->portals[rx->hdr.portal];
+	uint64_t name = ul_path_name(rx->ni_core->core, rx->sender);
 
+	/* Discovery has joined the sender to another NID, and new buffers are offered by that name.
+	 */
+	if (name != rx->sender) {
+		ul_parked_remove(rx);
+		rx->sender = name;
+	}
 	rx->resting = true;
 	if (rx->order != 0)
 		return;
@@ -209,6 +216,27 @@ ul_parked_wake_all(struct ulnet_core *core, unsigned index)
 		ul_count(&core->counters.match_steps, 1);
 		if (rx->resting)
 			ul_parked_queue(rx, &portal->retry);
+	}
+}
+
+void
+ul_parked_wake_senders(struct ulnet_core *core,
+		       bool (*chosen)(const struct ulnet_core *core, uint64_t sender))
+{
+	for (unsigned i = 0; i < ULNET_PORTALS; i++) {
+		struct ul_portal *portal = &ul_lnet_core_of(core)->portals[i];
+
+		portal->epoch++;
+		UL_LIST_FOREACH(node, &portal->parked) {
+			struct ul_rx *rx = UL_CONTAINER(node, struct ul_rx, parked_link);
+
+			if (!rx->resting || !chosen(core, rx->sender))
+				continue;
+			/* Out of the indexes, since its name is a part of their keys. */
+			ul_parked_remove(rx);
+			rx->sender = ul_path_name(core, rx->sender);
+			ul_parked_queue(rx, &portal->retry);
+		}
 	}
 }
 

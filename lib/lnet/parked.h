@@ -28,6 +28,11 @@ bool ul_parked_awaits_turn(const struct ulnet_core *core, struct ul_portal *port
 /* Put every resting PUT of the portal on its retry list. */
 void ul_parked_wake_all(struct ulnet_core *core, unsigned index);
 
+/* On every portal, match again the PUTs whose senders @chosen selects, under their present names.
+ */
+void ul_parked_wake_senders(struct ulnet_core *core,
+			    bool (*chosen)(const struct ulnet_core *core, uint64_t sender));
+
 /* Make every core that has PUTs waiting on the portal match them all again. Thread: any. */
 void ul_parked_notify_all(struct ul_runtime *runtime, unsigned index);
 

@@ -86,6 +86,9 @@ enum ul_path_result {
  */
 void ul_path_report(struct ul_ni_core *ni_core, uint64_t next_hop, enum ul_path_result result);
 
+/* A path that is not ready yet has stalled. It keeps its health, but no push waits for it. */
+void ul_path_report_silence(const struct ul_path *path);
+
 /* Whether a udsp rule prefers the node that has @gateway on the way to @nid. */
 bool ul_udsp_prefers_gateway(const struct ulnet_core *core, uint64_t nid, uint64_t gateway);
 

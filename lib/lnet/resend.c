@@ -146,6 +146,8 @@ ul_channel_stalled(struct ul_channel *channel)
 	 * fail. */
 	if (readiness.others || readiness.itself)
 		blame(&path, -ETIMEDOUT);
+	else
+		ul_path_report_silence(&path);
 	return readiness.others;
 }
 

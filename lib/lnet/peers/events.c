@@ -150,8 +150,6 @@ forget_ni(struct ul_peer_node *node, unsigned index)
 	node->told &= ~(1U << index);
 	if (node->home == index)
 		node->home = 0;
-	if (node->push != NULL && node->push->index == index)
-		ul_probe_abandon(&node->push);
 	UL_NID_FOREACH(nid, node)
 		ul_pair_reset(&nid->pairs[index]);
 }
@@ -168,6 +166,7 @@ ni_changed(struct ul_ni_watcher *watcher, struct ulnet_net *ni, enum ul_ni_chang
 		return;
 	peers->rails += (change == UL_NI_ADDED) - (change == UL_NI_REMOVED);
 	FOREACH_NODE(link, runtime) {
+		node_at(link)->lacks_nids |= change == UL_NI_ADDED || change == UL_NI_REMOVED;
 		if (change == UL_NI_REMOVED)
 			forget_ni(node_at(link), ni->index);
 		if (change == UL_NI_UP)

@@ -67,6 +67,13 @@ on_pair_failure(struct ul_call *call)
 }
 
 static void
+report_pair(struct ulnet_core *core, struct ul_peer_nid *nid)
+{
+	if (!atomic_exchange(&nid->reporting, true))
+		ul_exec_send(&core->exec, &core->runtime->control, &nid->report, on_pair_failure);
+}
+
+static void
 count_failure(struct ul_counters *counters, enum ul_path_result result)
 {
 	/* The other two are counted as conn_timeouts and timeouts. */
@@ -113,8 +120,17 @@ ul_path_report(struct ul_ni_core *ni_core, uint64_t next_hop, enum ul_path_resul
 	if (view->path_count <= 1)
 		return;
 	ul_health_change(&nid->pairs[ni->index].health, -cost);
-	if (!atomic_exchange(&nid->reporting, true))
-		ul_exec_send(&core->exec, &runtime->control, &nid->report, on_pair_failure);
+	report_pair(core, nid);
+}
+
+void
+ul_path_report_silence(const struct ul_path *path)
+{
+	struct ulnet_core *core = path->ni_core->core;
+	struct ul_peer_nid *nid = ul_peer_nid_find(core->runtime, path->next_hop);
+
+	if (nid != NULL && !atomic_exchange(&nid->pairs[path->ni_core->ni->index].silent, true))
+		report_pair(core, nid);
 }
 
 /* The answer that was counted on arrival will not be sent. */

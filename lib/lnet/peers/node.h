@@ -22,13 +22,15 @@ struct ul_probe;
 
 struct ul_pair {
 	_Atomic uint32_t health; /* a data core may lower it */
-	bool wanted;             /* it should carry traffic: see pairs.c */
-	bool answered;           /* a ping has come back since the node last had no connection */
+	atomic_bool
+		silent; /* a core has found its connection stalled since its latest push began */
+	bool wanted;    /* it should carry traffic: see pairs.c */
+	bool answered;  /* a ping has come back since the node last had no connection */
 	bool has_worked;
 	uint32_t misses; /* pings in a row that have left it short of working */
 	uint64_t pinged_at, failing_since;
-	uint64_t traffic; /* the node's, at pinged_at */
-	struct ul_probe *probe;
+	uint64_t traffic;              /* the node's, at pinged_at */
+	struct ul_probe *probe, *push; /* the ping and the push in flight */
 };
 
 struct ul_peer_nid {
@@ -80,6 +82,7 @@ struct ul_peer_path {
 struct ul_peer_view {
 	struct ul_grace grace;
 	size_t bytes;
+	uint64_t joined; /* ul_peers.joins when the node last gained a NID, or 0 */
 	/* Two views are equal if they are from here on. */
 	struct ul_peer_nid *primary;
 	bool multi_rail, is_kernel;
@@ -135,9 +138,9 @@ struct ul_peer_node {
 
 	uint32_t told;   /* a mask of our interfaces from which it has acknowledged a push */
 	uint32_t pushed; /* the sequence number that it has acknowledged, or 0 */
+	bool lacks_nids; /* we have gained or lost a NID since then */
 	uint32_t push_misses;
 	uint64_t pushed_at;
-	struct ul_probe *push;
 
 	struct ul_list held; /* of struct ul_rx: its pushes, whose ACKs wait for proofs */
 	uint32_t held_count;
@@ -298,8 +301,7 @@ struct ul_probe {
 	bool lists_processes; /* see ul_ping_write() */
 
 	/* Control thread. Both are NULL once the result is of no more use. */
-	struct ul_peer_node *pushed;
-	struct ul_peer_nid *pinged;
+	struct ul_peer_nid *pushed, *pinged;
 	struct ul_timer patience;
 	bool had_time; /* patience has been extended to the timeout */
 	bool overdue;

@@ -14,7 +14,8 @@ struct ul_peer_path;
 struct ul_peers {
 	/* The control thread writes the chains, and data cores walk them. */
 	struct ul_peer_nid *_Atomic buckets[1 << UL_HASH_BITS];
-	atomic_uint rails; /* this node's interfaces on tcp and o2ib */
+	atomic_uint rails;      /* this node's interfaces on tcp and o2ib */
+	_Atomic uint64_t joins; /* how often a node has gained a NID */
 
 	/* The rest is the control thread's. */
 	struct ul_list nodes, probes;
@@ -43,6 +44,7 @@ struct ul_peers_core {
 	struct ul_batch batch;
 	/* The turns of the interface and the peer NID that were chosen last: see path.c. */
 	uint64_t ni_turn, nid_turn;
+	uint64_t joins; /* ul_peers.joins as of the latest refresh */
 	struct ul_call refresh, heal, seek;
 	atomic_bool refreshing, healing; /* those calls are on their way */
 	_Atomic uint64_t sought;         /* the NID that seek is on its way for, or 0 */

@@ -112,7 +112,7 @@ lose_patience(struct ul_timer *timer)
 {
 	struct ul_probe *probe = UL_CONTAINER(timer, struct ul_probe, patience);
 	struct ul_runtime *runtime = probe->core->runtime;
-	struct ul_peer_node *node = probe->pinged != NULL ? probe->pinged->node : probe->pushed;
+	struct ul_peer_nid *nid = probe->is_push ? probe->pushed : probe->pinged;
 
 	if (probe->started && !probe->had_time) {
 		probe->had_time = true;
@@ -121,11 +121,11 @@ lose_patience(struct ul_timer *timer)
 	}
 	probe->overdue = true;
 	ul_peers_of(runtime)->overdue[probe->core->index]++;
-	if (node == NULL || choose_core(runtime, ul_links_of(runtime)->nis[probe->index]) == NULL)
+	if (nid == NULL || choose_core(runtime, ul_links_of(runtime)->nis[probe->index]) == NULL)
 		return;
-	ul_probe_abandon(probe->pinged != NULL ? &probe->pinged->pairs[probe->index].probe
-					       : &node->push);
-	ul_peer_node_update(node);
+	ul_probe_abandon(probe->is_push ? &nid->pairs[probe->index].push
+					: &nid->pairs[probe->index].probe);
+	ul_peer_node_update(nid->node);
 }
 
 struct ul_probe *
@@ -150,7 +150,7 @@ ul_probe_start(struct ul_peer_nid *nid, unsigned index, bool is_push)
 	probe->index = index;
 	probe->is_push = is_push;
 	probe->lists_processes = index != UL_ROUTED && !nid->node->is_kernel;
-	probe->pushed = is_push ? nid->node : NULL;
+	probe->pushed = is_push ? nid : NULL;
 	probe->pinged = is_push ? NULL : nid;
 	ul_nid_hold(probe->nid);
 	ul_list_append(&peers->probes, &probe->link);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The table of peers: making, joining and freeing records. Thread: the control thread. */
 #include "link/peer_ni.h"
+#include "lnet/parked.h"
 #include "lnet/peers/node.h"
 
 static size_t
@@ -13,6 +14,7 @@ void
 ul_pair_reset(struct ul_pair *pair)
 {
 	ul_probe_abandon(&pair->probe);
+	ul_probe_abandon(&pair->push);
 	pair->health = ULNET_MAX_HEALTH;
 	pair->answered = pair->has_worked = false;
 	pair->misses = 0;
@@ -91,8 +93,10 @@ ul_peer_nid_delete(struct ul_peer_nid *nid)
 	struct ul_peer_nid *_Atomic *slot = ul_peers_bucket(nid->runtime, nid->nid);
 	struct ul_peer_node *node = nid->node;
 
-	for (unsigned i = 0; i < UL_MAX_NIS; i++)
+	for (unsigned i = 0; i < UL_MAX_NIS; i++) {
 		ul_probe_abandon(&nid->pairs[i].probe);
+		ul_probe_abandon(&nid->pairs[i].push);
+	}
 	ul_peers_of(nid->runtime)->nid_count--;
 	node->count--;
 	nid->node = NULL;
@@ -130,13 +134,28 @@ ul_peer_nid_connections(const struct ul_peer_nid *nid, const struct ulnet_net *o
 	return count;
 }
 
+static bool
+has_gained_nid(const struct ulnet_core *core, uint64_t key)
+{
+	const struct ul_peer_nid *nid = ul_peer_nid_find(core->runtime, key);
+	const struct ul_peer_view *view = nid != NULL ? nid->view : NULL;
+
+	return view != NULL && view->joined > ul_lnet_core_of(core)->peers.joins;
+}
+
 static void
 on_refresh(struct ul_call *call)
 {
 	struct ul_lnet_core *lnet = UL_CONTAINER(call, struct ul_lnet_core, peers.refresh);
+	struct ulnet_core *core = &lnet->mem.core;
+	uint64_t joins;
 
 	lnet->peers.refreshing = false;
-	ul_path_forget_recent(&lnet->mem.core);
+	ul_path_forget_recent(core);
+	joins = ul_peers_of(core->runtime)->joins;
+	if (joins != lnet->peers.joins)
+		ul_parked_wake_senders(core, has_gained_nid);
+	lnet->peers.joins = joins;
 }
 
 void
@@ -152,12 +171,33 @@ ul_peers_refresh_cores(struct ul_runtime *runtime)
 	}
 }
 
+/* Whether @view puts a NID together with others for the first time. */
+static bool
+joins_nids(const struct ul_peer_node *node, const struct ul_peer_view *view)
+{
+	UL_NID_FOREACH(nid, node)
+		if (nid->proven && view->nid_count > 1 &&
+		    (node->view == NULL || nid->view != node->view))
+			return true;
+	return false;
+}
+
 void
 ul_peer_node_show(struct ul_peer_node *node, struct ul_peer_view *view)
 {
+	struct ul_peers *peers = ul_peers_of(node->runtime);
+	bool is_new = view != NULL && view != node->view, joins = is_new && joins_nids(node, view);
+
+	if (is_new)
+		view->joined = joins                ? peers->joins + 1
+			       : node->view != NULL ? node->view->joined
+						    : 0;
 	UL_NID_FOREACH(nid, node)
 		if (nid->proven)
 			nid->view = view;
+	/* A core that reads the new count finds the view. */
+	if (joins)
+		peers->joins++;
 	/* Before any grace begins: see ul_peers_are_unchanged(). */
 	if (node->view != view || !ul_list_empty(&node->deleted))
 		ul_peers_refresh_cores(node->runtime);
@@ -206,7 +246,6 @@ ul_peer_node_delete(struct ul_peer_node *node)
 	ul_peer_node_show(node, NULL);
 	ul_pushes_release(node);
 	ul_peer_node_end_discovery(node, -ECANCELED);
-	ul_probe_abandon(&node->push);
 	ul_timer_stop(&node->timer);
 	ul_list_remove(&node->link);
 	ul_free(node->runtime, node, sizeof(*node));

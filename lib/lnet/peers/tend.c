@@ -10,9 +10,10 @@
 
 #define NEVER UINT64_MAX
 #define SECOND (1000 * UL_MS)
-#define CLIMB_NS (40 * UL_MS)  /* between the pings that raise a pair's health */
-#define RETRY_NS (100 * UL_MS) /* while no core or no memory can be had */
-#define HOLD_NS (500 * UL_MS)  /* the longest that a push, or the ACK of one, waits for proofs */
+#define CLIMB_NS (40 * UL_MS)     /* between the pings that raise a pair's health */
+#define RETRY_NS (100 * UL_MS)    /* while no core or no memory can be had */
+#define HOLD_NS (500 * UL_MS)     /* the longest that a push, or the ACK of one, waits for proofs */
+#define PUSH_GAP_NS (100 * UL_MS) /* how long a push on a failed pair holds up the next */
 #define FORGET_NS (60 * SECOND)
 
 /* How much a peer can make this node dial by listing NIDs. */
@@ -89,6 +90,26 @@ can_send(const struct ul_peer_nid *nid, unsigned index)
 		(ul_nid_process(nid->nid) == 0 || ul_peer_nid_connections(nid, ni) != 0));
 }
 
+/* Whether the node has an old list of ours. The last push tells it that discovery is off. */
+static bool
+is_behind(const struct ul_peer_node *node)
+{
+	const struct ul_peers *peers = ul_peers_of(node->runtime);
+
+	if (node->pushed == ul_links_of(node->runtime)->ni_changes)
+		return false;
+	return peers->discovery ? node->pushed != 0 || node->sought != 0 || peers->rails > 1
+				: node->pushed != 0;
+}
+
+/* Such a node may know only NIDs that we have lost. A ping makes the connection for a push. */
+static bool
+is_idle_and_behind(const struct ul_peer_node *node)
+{
+	return !node->connected && node->lacks_nids && node->takes_pushes && node->pushed != 0 &&
+	       is_behind(node);
+}
+
 static bool
 needs_proof(const struct ul_peer_nid *nid, unsigned index)
 {
@@ -99,7 +120,9 @@ needs_proof(const struct ul_peer_nid *nid, unsigned index)
 		return false;
 	if (node->sought != 0 || index == UL_ROUTED)
 		return node->sought != 0 || ul_peers_of(nid->runtime)->discovery;
-	if (!node->connected || (ni->dial_only && node->is_kernel))
+	if (ni->dial_only && (node->is_kernel || !node->connected))
+		return false;
+	if (!node->connected && !(is_idle_and_behind(node) && nid->pairs[index].misses == 0))
 		return false;
 	return ul_peers_of(nid->runtime)->discovery || (node->flags & ULNET_PEER_MULTI_RAIL);
 }
@@ -170,18 +193,6 @@ tend_pair(struct ul_peer_nid *nid, unsigned index, uint64_t now)
 	return NEVER;
 }
 
-/* Whether the node has an old list of ours. The last push tells it that discovery is off. */
-static bool
-is_behind(const struct ul_peer_node *node)
-{
-	const struct ul_peers *peers = ul_peers_of(node->runtime);
-
-	if (node->pushed == ul_links_of(node->runtime)->ni_changes)
-		return false;
-	return peers->discovery ? node->pushed != 0 || node->sought != 0 || peers->rails > 1
-				: node->pushed != 0;
-}
-
 /* How good the pair is for the next push; 0 if no push should go by it. */
 static uint32_t
 push_merit(const struct ul_peer_nid *nid, unsigned index)
@@ -191,8 +202,9 @@ push_merit(const struct ul_peer_nid *nid, unsigned index)
 	const struct ulnet_net *ni = ul_links_of(nid->runtime)->nis[index];
 	bool untold;
 
-	if (!nid->proven || !pair->wanted || !pair->answered || !can_send(nid, index) ||
-	    (ni->dial_only && node->is_kernel) || (index != UL_ROUTED && !node->connected))
+	if (!nid->proven || !pair->wanted || !pair->answered || pair->push != NULL ||
+	    !can_send(nid, index) || (ni->dial_only && node->is_kernel) ||
+	    (index != UL_ROUTED && !node->connected))
 		return 0;
 	untold = index != UL_ROUTED && pair->misses == 0 && ul_peer_node_needs_telling(node, ni);
 	if (!untold && !is_behind(node))
@@ -201,7 +213,27 @@ push_merit(const struct ul_peer_nid *nid, unsigned index)
 	       8U * !nid->down + 16U * pair->health;
 }
 
-/* Returns when to look again. One push is in flight at a time. */
+static bool
+seems_dead(const struct ul_peer_nid *nid, unsigned index)
+{
+	const struct ul_pair *pair = &nid->pairs[index];
+
+	return pair->silent || pair->health < ULNET_MAX_HEALTH || nid->down || !nid->listed ||
+	       !can_send(nid, index);
+}
+
+/* Whether a push is in flight; with @live, only on a pair that is not known to be in trouble. */
+static bool
+awaits_push(const struct ul_peer_node *node, bool live)
+{
+	UL_NID_FOREACH(nid, node)
+		for (unsigned i = 0; i < UL_MAX_NIS; i++)
+			if (nid->pairs[i].push != NULL && !(live && seems_dead(nid, i)))
+				return true;
+	return false;
+}
+
+/* Returns when to look again. Pushes go one at a time, unless one is stuck on a dead rail. */
 static uint64_t
 tend_push(struct ul_peer_node *node, uint64_t now)
 {
@@ -211,8 +243,10 @@ tend_push(struct ul_peer_node *node, uint64_t now)
 	uint64_t due = node->pushed_at +
 		       (node->push_misses > 1 ? back_off(node, node->push_misses - 1) : 0);
 
-	if (!node->takes_pushes || node->push != NULL)
+	if (!node->takes_pushes || awaits_push(node, true))
 		return NEVER;
+	if (awaits_push(node, false))
+		due = UL_MAX(due, node->pushed_at + PUSH_GAP_NS);
 	UL_NID_FOREACH(nid, node) {
 		for (unsigned i = 0; i < UL_MAX_NIS; i++) {
 			uint32_t merit = push_merit(nid, i);
@@ -226,9 +260,11 @@ tend_push(struct ul_peer_node *node, uint64_t now)
 	}
 	if (best == NULL || due > now)
 		return best == NULL ? NEVER : due;
-	node->push = ul_probe_start(best, index, true);
+	best->pairs[index].silent = false;
+	best->pairs[index].push = ul_probe_start(best, index, true);
 	node->pushed_at = now;
-	return node->push == NULL ? now + RETRY_NS : NEVER;
+	/* It may not have started, or its pair may be in trouble already. */
+	return now + RETRY_NS;
 }
 
 /* Whether a first ping is under way or due; with @claims, only one that may prove a NID. */
@@ -394,7 +430,7 @@ ul_peer_node_tend(struct ul_timer *timer)
 		next = UL_MIN(next, node->held_since + HOLD_NS);
 	else
 		ul_pushes_release(node);
-	if (node->sought != 0 && node->push == NULL && !awaits_pings(node, false)) {
+	if (node->sought != 0 && !awaits_push(node, false) && !awaits_pings(node, false)) {
 		ul_peer_node_end_discovery(node,
 					   ul_peer_node_has_answered(node) ? 0 : -EHOSTUNREACH);
 		next = now;
@@ -416,6 +452,9 @@ pair_failed(struct ul_peer_nid *nid, unsigned index)
 	const struct ul_peer_view *view = nid->node->view;
 
 	pair_missed(&nid->pairs[index], nid->runtime->control.now);
+	/* It may have left for good, and a loss of health would start recovery pings. */
+	if (is_idle_and_behind(nid->node) && nid->pairs[index].health == ULNET_MAX_HEALTH)
+		return;
 	if (nid->proven && view != NULL && view->path_count > 1)
 		ul_health_change(&nid->pairs[index].health,
 				 -(int64_t)settings_of(nid->node)->health_sensitivity);
@@ -486,20 +525,20 @@ ping_ended(const struct ul_probe *probe)
 static void
 push_ended(const struct ul_probe *probe)
 {
-	struct ul_peer_node *node = probe->pushed;
-	struct ul_peer_nid *nid = ul_peer_node_nid(node, probe->nid);
+	struct ul_peer_nid *nid = probe->pushed;
+	struct ul_peer_node *node = nid->node;
 
-	node->push = NULL;
+	nid->pairs[probe->index].push = NULL;
 	if (probe->status == 0) {
 		node->told |= 1U << probe->index;
 		node->pushed = probe->sequence;
 		if (!ul_peers_of(node->runtime)->discovery && !is_behind(node))
 			node->pushed = 0;
+		node->lacks_nids &= is_behind(node);
 		node->push_misses = 0;
 	} else if (probe->status != -EAGAIN) {
 		node->push_misses++;
-		if (nid != NULL)
-			pair_failed(nid, probe->index);
+		pair_failed(nid, probe->index);
 	} else {
 		node->pushed_at = node->runtime->control.now + CLIMB_NS;
 	}

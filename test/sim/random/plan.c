@@ -105,7 +105,7 @@ choose_timers(struct run *run, struct host *host)
 	set_ms(host, "keepalive", ONE_OF(run, 0, 1000, 100000, 100000));
 	set_ms(host, "peer_timeout", ONE_OF(run, 0, faulty ? 500 : 20000, 180000));
 	set_ms(host, "lazy_timeout", faulty ? ONE_OF(run, 0, 0, 0, 20, 1000) : 0);
-	/* A change of interfaces is pushed only to peers that are connected. */
+	/* A change of interfaces does not reach an idle peer that cannot be dialled. */
 	if (outlives_rails(run))
 		set_ms(host, "idle_timeout",
 		       run->removal_percent != 0 ? 0 : ONE_OF(run, 0, 2000, 60000));

@@ -107,3 +107,67 @@ TEST(a_peer_is_found_at_a_primary_nid_that_came_back_while_it_was_idle)
 	send_puts(a, b->nids[0], 1);
 	rig_end();
 }
+
+TEST(a_rail_that_dies_under_a_push_is_left_within_a_second)
+{
+	FOR_EACH_LAYOUT(rails) {
+		for (unsigned how = SIM_RAIL_LINK_DOWN; how <= SIM_RAIL_SILENT; how++) {
+			struct op *put;
+			uint64_t pushes;
+
+			rig_begin_sim(1);
+			a = add_rails_node("idle_timeout=1", *rails);
+			b = add_rails_node("idle_timeout=1", *rails);
+			sink = open_sink(b);
+			meet(a, b);
+			sim_run_for(world, 10000);
+			/* Discovery starts again, and the rail dies before the first ACK. */
+			pushes = counter(b, "pushes_received");
+			PUT(a, b, .flags = ULNET_PUT_ACK);
+			AWAIT(counter(b, "pushes_received") > pushes, 100);
+			sim_rail_cut(b, 0, how);
+			put = PUT(a, b, .flags = ULNET_PUT_ACK);
+			AWAIT(put->finals == 1, 1000);
+			CHECK_EQ(outcome(put), 0);
+			rig_end();
+		}
+	}
+}
+
+TEST(an_idle_peer_hears_that_all_the_nids_that_it_knew_have_gone)
+{
+	FOR_EACH_LAYOUT(rails) {
+		rig_begin_sim(1);
+		a = add_rails_node("idle_timeout=1", *rails);
+		b = add_rails_node("idle_timeout=1", *rails);
+		sink = open_sink(b);
+		meet(a, b);
+		CHECK_EQ(sim_rail_remove(b, 1), 0);
+		sim_run_for(world, 10000);
+		CHECK_EQ(sim_rail_add(b, 1), 0);
+		sim_run_for(world, 10000);
+		CHECK_EQ(sim_rail_remove(b, 0), 0);
+		sim_run_for(world, 10000);
+		send_puts(a, b->nids[0], 1);
+		rig_end();
+	}
+}
+
+TEST(an_idle_peer_that_has_gone_is_not_pinged_for_ever)
+{
+	uint64_t pings;
+
+	rig_begin_sim(1);
+	a = add_rails_node("idle_timeout=1", "tcp tcp tcp");
+	b = add_rails_node("idle_timeout=1", "tcp tcp");
+	sink = open_sink(b);
+	meet(a, b);
+	sim_run_for(world, 10000);
+	sim_rail_cut(b, 0, SIM_RAIL_SILENT);
+	sim_rail_cut(b, 1, SIM_RAIL_SILENT);
+	pings = rail_health(a, 0).sent.get;
+	CHECK_EQ(sim_rail_remove(a, 2), 0);
+	sim_run_for(world, 100000);
+	CHECK_EQ(rail_health(a, 0).sent.get, pings + 2); /* one to each of its NIDs */
+	rig_end();
+}

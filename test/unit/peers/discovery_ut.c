@@ -360,3 +360,32 @@ TEST(a_server_forgets_the_clients_that_have_left)
 	}
 	rig_end();
 }
+
+TEST(a_put_that_waits_while_its_senders_nids_are_joined_finds_its_buffer)
+{
+	for (unsigned variant = 0; variant < 4; variant++) {
+		unsigned from = variant & 1;
+		bool early = variant & 2;
+		struct op *put, *own = NULL;
+
+		begin("tcp tcp", "tcp tcp");
+		set(b, "discovery", 0);
+		meet(a, b);
+		put = PUT(a, RAIL(b, from), .source = a->nids[from], .portal = LAZY_PORTAL,
+			  .length = 8, .flags = ULNET_PUT_ACK);
+		rig_run_for(100);
+		if (early)
+			own = EXPOSE(b, .portal = LAZY_PORTAL, .length = 8, ONCE,
+				     .peer = a->nids[!from]);
+		rig_run_for(100);
+		set(b, "discovery", 1);
+		rig_run_for(1000);
+		CHECK_EQ(peer_of(b, a->nid).count, 2);
+		if (!early)
+			own = EXPOSE(b, .portal = LAZY_PORTAL, .length = 8, ONCE,
+				     .peer = a->nids[!from]);
+		CHECK_EQ(outcome(put), 0);
+		CHECK_NID(own->latest.peer, a->nids[0]);
+		rig_end();
+	}
+}
