@@ -103,7 +103,11 @@ choose_timers(struct run *run, struct host *host)
 	       stalls ? ONE_OF(run, 10000, 50000)
 		      : ONE_OF(run, faulty ? 300 : 2000, 2000, 5000, 50000));
 	set_ms(host, "keepalive", ONE_OF(run, 0, 1000, 100000, 100000));
-	set_ms(host, "peer_timeout", ONE_OF(run, 0, faulty ? 500 : 20000, 180000));
+	/* A kernel never answers a miss, and may then be silent for as long as routers drain. */
+	if (stalls && run->kind == KIND_ROUTES)
+		set_ms(host, "peer_timeout", ONE_OF(run, 0, 180000, 180000));
+	else
+		set_ms(host, "peer_timeout", ONE_OF(run, 0, faulty ? 500 : 20000, 180000));
 	set_ms(host, "lazy_timeout", faulty ? ONE_OF(run, 0, 0, 0, 20, 1000) : 0);
 	/* A change of interfaces does not reach an idle peer that cannot be dialled. */
 	if (outlives_rails(run))
