@@ -35,7 +35,8 @@ exchange(struct sim_node *from, struct sim_node *to, struct ulnet_nid known_as)
 
 TEST(messages_go_both_ways_in_either_protocol)
 {
-	static const char *const settings[] = {"", KERNEL, "service=9988", "service=9988 " KERNEL};
+	static const char *const settings[] = {"", KERNEL, "service=9988",
+					       ("service=9988 " KERNEL)};
 
 	for (size_t i = 0; i < UL_COUNT(settings); i++) {
 		struct sim_node *a, *b;
