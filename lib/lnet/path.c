@@ -292,6 +292,21 @@ ul_path_readiness(const struct ul_path *path)
 	return readiness;
 }
 
+bool
+ul_path_awaits_proof(const struct ulnet_core *core, uint64_t nid)
+{
+	const struct ul_peer_view *view = view_of(core, nid);
+
+	for (uint32_t i = 0; view != NULL && i < view->path_count; i++) {
+		const struct ul_peer_path *path = &view->paths[i];
+
+		if (path->standing != UL_PAIR_READY && ni_core_of(core, path) != NULL &&
+		    is_healthy(path))
+			return view->paths[0].standing == UL_PAIR_READY;
+	}
+	return false;
+}
+
 unsigned
 ul_path_count(const struct ulnet_core *core, uint64_t nid, bool healthy)
 {

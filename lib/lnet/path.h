@@ -43,6 +43,9 @@ int ul_path_choose(struct ulnet_core *core, const struct ul_path_wish *wish, str
 /* How many paths this core may use to the node that has @nid; with @healthy, at full health. */
 unsigned ul_path_count(const struct ulnet_core *core, uint64_t nid, bool healthy);
 
+/* Whether the peer has a healthy path that is passed over because only others are ready. */
+bool ul_path_awaits_proof(const struct ulnet_core *core, uint64_t nid);
+
 /* Whether @path, and whether another to its peer, has been shown to work and is at full health. */
 struct ul_path_readiness {
 	bool itself, others;

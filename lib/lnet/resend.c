@@ -340,10 +340,14 @@ after_staying(struct ul_op *op, int status)
 	}
 	if (resend->misses++ < UL_MIN(ul_path_count(op->md.core, resend->peer, false), 64U))
 		return NEXT_NOW;
-	return (first == -ETIMEDOUT || first == -ENETDOWN) && status != -ECONNREFUSED &&
-			       resend->waits < MAX_WAITS
-		       ? NEXT_DELAYED
-		       : NEXT_NEVER;
+	if (resend->waits >= MAX_WAITS)
+		return NEXT_NEVER;
+	/* A pair that awaits its ping or push ranks below any ready one, so it has had no attempt.
+	 */
+	if (ul_path_awaits_proof(op->md.core, resend->peer))
+		return NEXT_DELAYED;
+	return (first == -ETIMEDOUT || first == -ENETDOWN) && status != -ECONNREFUSED ? NEXT_DELAYED
+										      : NEXT_NEVER;
 }
 
 static enum next_attempt

@@ -182,3 +182,22 @@ TEST(a_node_with_one_rail_discovers_on_request)
 	CHECK_COUNTER(b, "pushes_received", 1);
 	rig_end();
 }
+
+TEST(an_operation_waits_for_a_new_pair_when_the_ready_ones_refuse)
+{
+	struct op *put;
+
+	begin("tcp tcp tcp", "tcp tcp tcp");
+	CHECK_EQ(ADD(a, MR, b->nids[0], b->nids[1], b->nids[2]), 0);
+	meet(a, b);
+	CHECK_EQ(sim_rail_remove(b, 0), 0);
+	CHECK_EQ(sim_rail_remove(b, 1), 0);
+	sim_run_for(world, 10);
+	/* The pair of the new interface is not ready before its ping and its push are answered. */
+	sim_rail_slow(b, 2, 5000, 0);
+	CHECK_EQ(sim_rail_remove(a, 2), 0);
+	CHECK_EQ(sim_rail_add(a, 2), 0);
+	put = PUT(a, b, .flags = ULNET_PUT_ACK);
+	CHECK_EQ(outcome(put), 0);
+	rig_end();
+}
