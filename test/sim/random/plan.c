@@ -112,7 +112,9 @@ choose_timers(struct run *run, struct host *host)
 	/* A change of interfaces does not reach an idle peer that cannot be dialled. */
 	if (outlives_rails(run))
 		set_ms(host, "idle_timeout",
-		       run->removal_percent != 0 ? 0 : ONE_OF(run, 0, 2000, 60000));
+		       run->removal_percent != 0 && run->end_count > 2
+			       ? 0
+			       : ONE_OF(run, 0, 2000, 60000));
 	else
 		set_ms(host, "idle_timeout", ONE_OF(run, 0, 1, 10, 50, 500, 60000));
 	set_ms(host, "pool_idle", ONE_OF(run, 1, 20, 500, 300000));
