@@ -19,6 +19,8 @@
 #define MAX_WAITS 10U
 /* A watch must have found a connection by then, or the peer may have used up those waits. */
 #define WATCH_GAP_NS (750 * UL_MS)
+#define FREE_RESETS                                                                                \
+	16U /* up to this attempt a reset after a timeout is not held against retry_count */
 #define BLAME_INTERVAL_NS (100 * UL_MS)
 
 static struct ul_op *
@@ -165,6 +167,15 @@ queue(struct ul_op *op)
 	op->md.core->unflushed = true;
 }
 
+static void
+resend_on(struct ul_op *op, const struct ul_path *path)
+{
+	ul_op_set_path(op, path);
+	ul_count(&op->ni_core->counters.resend_count, 1);
+	op->resend.was_resent = true;
+	queue(op);
+}
+
 /* Queue the next attempt on the best path, and not on @failed if there is another. */
 static void
 move(struct ul_op *op, const struct ul_path *failed)
@@ -180,10 +191,7 @@ move(struct ul_op *op, const struct ul_path *failed)
 								  : -EHOSTUNREACH);
 		return;
 	}
-	ul_op_set_path(op, &path);
-	ul_count(&op->ni_core->counters.resend_count, 1);
-	op->resend.was_resent = true;
-	queue(op);
+	resend_on(op, &path);
 }
 
 static void
@@ -311,6 +319,7 @@ ul_tx_leave_dial(struct ul_tx *tx, enum ul_dial_age age)
 enum next_attempt {
 	NEXT_NEVER,
 	NEXT_NOW,
+	NEXT_SAME_PATH,
 	NEXT_DELAYED,
 };
 
@@ -325,6 +334,18 @@ after_leaving(struct ul_op *op, int status)
 		return NEXT_NEVER;
 	if (status == -ECONNABORTED)
 		return NEXT_DELAYED;
+	/*
+	 * A peer that closed its connections while this rail was cut resets each at its next use.
+	 * That shows that the rail works now, unlike the one that timed out.
+	 */
+	if (status == -ECONNRESET && resend->timed_out && resend->attempt <= FREE_RESETS) {
+		const struct ul_path path = path_of(op);
+
+		return ul_ni_core_is_closing(op->ni_core) || ul_path_readiness(&path).others
+			       ? NEXT_NOW
+			       : NEXT_SAME_PATH;
+	}
+	resend->timed_out |= status == -ETIMEDOUT;
 	return resend->losses++ < retry_count(core) ? NEXT_NOW : NEXT_NEVER;
 }
 
@@ -385,6 +406,10 @@ retry(struct ul_op *op, enum next_attempt next)
 	op->left = UL_LEFT_YES;
 	ul_list_remove(&op->md.unsettled);
 	ul_list_remove(&op->tx.link);
+	if (next == NEXT_SAME_PATH) {
+		resend_on(op, &failed);
+		return;
+	}
 	if (next == NEXT_NOW) {
 		move(op, &failed);
 		return;

@@ -31,6 +31,7 @@ struct ul_resend {
 	bool handed_over; /* a channel has had this attempt */
 	bool was_resent;
 	bool left_dial; /* since it last left, an attempt has given up waiting for a dial */
+	bool timed_out; /* an attempt that had left got no answer */
 };
 
 /* A core's state. */

@@ -93,6 +93,31 @@ count_failure(struct ul_counters *counters, enum ul_path_result result)
 		ul_count(of_result[result], 1);
 }
 
+static bool
+is_sound(const struct ul_peer_path *path)
+{
+	return path->standing == UL_PAIR_READY && path->ni->up && !path->down &&
+	       path->to->pairs[path->ni->index].health == ULNET_MAX_HEALTH;
+}
+
+/*
+ * The pairs that share an end with a silent one may be dead too. If there is a pair that shares
+ * none, they lose a point, which keeps traffic off them until they have answered a ping.
+ */
+static void
+doubt_neighbours(const struct ul_peer_view *view, const struct ulnet_net *ni,
+		 const struct ul_peer_nid *nid)
+{
+	const struct ul_peer_path *end = view->paths + view->path_count;
+	bool has_other = false;
+
+	for (const struct ul_peer_path *at = view->paths; at < end; at++)
+		has_other |= at->ni != ni && at->to != nid && is_sound(at);
+	for (const struct ul_peer_path *at = view->paths; at < end && has_other; at++)
+		if ((at->ni == ni || at->to == nid) && is_sound(at))
+			ul_health_change(&at->to->pairs[at->ni->index].health, -1);
+}
+
 void
 ul_path_report(struct ul_ni_core *ni_core, uint64_t next_hop, enum ul_path_result result)
 {
@@ -120,6 +145,8 @@ ul_path_report(struct ul_ni_core *ni_core, uint64_t next_hop, enum ul_path_resul
 	if (view->path_count <= 1)
 		return;
 	ul_health_change(&nid->pairs[ni->index].health, -cost);
+	if (result == UL_PATH_NETWORK_TIMEOUT && cost != 0)
+		doubt_neighbours(view, ni, nid);
 	report_pair(core, nid);
 }
 

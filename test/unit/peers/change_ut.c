@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Operations that are under way when an interface goes, and answers from the right NID. */
 #include "rails.h"
+#include "sim/sockets.h"
 
 #define BULK 100000
 
@@ -169,5 +170,47 @@ TEST(an_idle_peer_that_has_gone_is_not_pinged_for_ever)
 	CHECK_EQ(sim_rail_remove(a, 2), 0);
 	sim_run_for(world, 100000);
 	CHECK_EQ(rail_health(a, 0).sent.get, pings + 2); /* one to each of its NIDs */
+	rig_end();
+}
+
+TEST(a_resend_that_meets_a_stale_connection_does_not_go_back_to_the_dead_rail)
+{
+	for (unsigned turn = 0; turn < 2; turn++) {
+		struct sim_socket *stale[8];
+		unsigned count = 0;
+		struct op *put;
+
+		rig_begin_sim(1);
+		a = add_rails_node("conns_per_peer=3", "o2ib tcp1");
+		b = add_rails_node("conns_per_peer=3", "o2ib tcp1");
+		sink = open_sink(b);
+		meet(a, b);
+		send_puts(a, b->nid, 20 + turn);
+		sim_run_for(world, 5000);
+		while (count < UL_COUNT(stale) &&
+		       (stale[count] = sim_socket_at(b, a, count)) != NULL)
+			count++;
+		while (count != 0)
+			sim_socket_break(stale[--count]);
+		sim_rail_cut(b, 0, SIM_RAIL_SILENT);
+		put = PUT(a, b, .flags = ULNET_PUT_ACK);
+		AWAIT(put->finals == 1, 600);
+		CHECK_EQ(outcome(put), 0);
+		rig_end();
+	}
+}
+
+TEST(a_dead_rail_that_is_in_two_pairs_costs_one_timeout)
+{
+	uint64_t began;
+
+	begin("tcp tcp", "tcp tcp tcp");
+	meet(a, b);
+	sim_run_for(world, 5000);
+	sim_rail_cut(a, 0, SIM_RAIL_SILENT);
+	began = world->now;
+	for (unsigned i = 0; i < 12; i++)
+		CHECK_EQ(outcome(PUT(a, b, .length = 30000, .flags = ULNET_PUT_ACK)), 0);
+	CHECK(world->now - began < 600 * UL_MS);
 	rig_end();
 }
