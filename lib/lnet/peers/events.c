@@ -102,6 +102,9 @@ peer_ni_changed(struct ul_peer_ni *peer)
 		note_connection(nid, peer);
 		if (peer->open == 1)
 			nid->pairs[peer->ni->index].misses = 0;
+	} else if (!peer->dormant && peer->ni->dial_only) {
+		/* The peer cannot replace the broken connection, so a ping has to. */
+		nid->pairs[peer->ni->index].answered = false;
 	}
 	ul_peer_node_update(nid->node);
 }

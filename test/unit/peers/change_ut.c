@@ -214,3 +214,25 @@ TEST(a_dead_rail_that_is_in_two_pairs_costs_one_timeout)
 	CHECK(world->now - began < 600 * UL_MS);
 	rig_end();
 }
+
+TEST(a_node_that_only_dials_replaces_a_broken_connection_before_it_is_needed)
+{
+	struct sim_socket *broken[8];
+	unsigned count = 0;
+
+	rig_begin_sim(1);
+	a = add_node_with("", (struct sim_node_config){.rails = "o2ib tcp1", .dial_only = true});
+	b = add_rails_node("", "o2ib tcp1");
+	sink = open_sink(b);
+	open_sink(a);
+	meet(a, b);
+	sim_run_for(world, 5000);
+	while (count < UL_COUNT(broken) && (broken[count] = sim_socket_at(a, b, count)) != NULL)
+		count++;
+	while (count != 0)
+		sim_socket_cut(broken[--count]);
+	sim_run_for(world, 5000);
+	sim_rail_cut(a, 0, SIM_RAIL_SILENT);
+	send_puts(b, a->nid, 1);
+	rig_end();
+}
