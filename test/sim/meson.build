@@ -69,6 +69,8 @@ foreach kind : ['rails', 'routes']
   test('sim-' + kind, ulnet_sim, args: ['--kind', kind, '--count', '400'], protocol: 'tap', suite: ['sim', 'seeds'], timeout: 600)
   test('sim-replay-' + kind, ulnet_sim, args: ['--kind', kind, '--count', '20', '--twice'], protocol: 'tap', suite: 'sim', timeout: 120)
 endforeach
+# A request arrives just before its sender's two NIDs are joined.
+test('sim-rails-join', ulnet_sim, args: ['--kind', 'rails', '--seed', '27834'], protocol: 'tap', suite: 'sim')
 test('sim-replay', ulnet_sim, args: ['--seed', '5001', '--count', '40', '--twice'], protocol: 'tap', suite: 'sim', timeout: 120)
 test('sim-fabric', executable('sim-fabric', 'fabric_test.c', dependencies: sim_dep), protocol: 'tap', suite: 'sim')
 test('sim-sockets', executable('sim-sockets', 'sockets_test.c', dependencies: sim_dep), protocol: 'tap', suite: 'sim')

@@ -288,7 +288,11 @@ make_view(const struct ul_peer_node *node, const struct candidates *candidates)
 		copy->standing = path->standing;
 		copy->down = path->down;
 		view->spans_numa |= path->ni->node != view->paths[0].ni->node;
-		if (view->multi_rail ? path->standing == UL_PAIR_READY : view->path_count == 0)
+		/* Before its first ping the node may yet be joined to another, and gain paths. */
+		if (view->multi_rail
+			    ? path->standing == UL_PAIR_READY
+			    : view->path_count == 0 && (path->standing == UL_PAIR_READY ||
+							!ul_peers_of(node->runtime)->discovery))
 			view->answering |= 1U << path->ni->index;
 		view->path_count++;
 	}
