@@ -66,7 +66,12 @@ start_kernel() {
 	modprobe -d /run/modules -C "${1:-/dev/null}" ksocklnd && lnetctl lnet configure ${1:+--all}
 }
 
+# A kernel's sockets lack SO_REUSEADDR, so its closed connections hold port 988 (0x3DC) for a minute.
 start_ulnet() {
+	while [[ ${after_kernel:-} ]] && grep -qE '^ *[0-9]+: [0-9A-F]+:03DC ' /proc/net/tcp{,6}; do
+		sleep 1
+	done
+	after_kernel=
 	"$bin/ulnetd" --no-pci -- ${1:+--config "$1"} >"$scratch/near.log" 2>&1 &
 	daemons+=($!)
 	until_ready $! "$scratch/near.log" || { cat "$scratch/near.log" >&2 && return 1; }

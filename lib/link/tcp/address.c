@@ -106,7 +106,7 @@ start_listener(struct tcp_ni *tcp)
 			-EADDRINUSE,
 			"TCP port %u of %s is in use, perhaps by the kernel's LNet: `ss -ltnp` "
 			"names its owner; stop it, or use another port (--port, or port= for "
-			"nbdkit)",
+			"nbdkit). A kernel's closed connections hold the port for another minute",
 			port, UL_NID_TEXT(nid));
 	return UL_FAIL(-error, "cannot listen on TCP port %u of %s: %s", port, UL_NID_TEXT(nid),
 		       strerror(error));

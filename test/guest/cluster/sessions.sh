@@ -17,7 +17,7 @@ prepare_sessions() {
 
 # play_to kernel|ulnet SESSION
 play_to() (
-	side=$1
+	side=$1 after_kernel=1
 	export RUNTIME_DIRECTORY=$scratch/near LD_LIBRARY_PATH=/run/tools
 	cd /run/files && play "$2"
 )
