@@ -1,15 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 # ulnetd as a router between the network namespaces of routed-site, and between shm and tcp.
-PATH=$PATH:/usr/sbin:/sbin
 here=$(dirname "$(realpath "$0")")
-if [[ -z ${IN_NAMESPACE:-} ]]; then
-	if ! unshare -rnm true 2>/dev/null; then
-		echo "1..0 # SKIP no user namespaces"
-		exit 0
-	fi
-	IN_NAMESPACE=1 exec unshare -rnm "$0" "$@"
-fi
+# shellcheck source=test/hosts/private.sh
+source "$here/../hosts/private.sh"
 # shellcheck source=test/e2e/ctl_lib.sh
 source "$here/../e2e/ctl_lib.sh"
 

@@ -2,15 +2,9 @@
 # shellcheck shell=bash
 # For the scripts that run between the network namespaces of two-hosts. This starts the script again
 # in private namespaces. ulnetctl runs on the client.
-PATH=$PATH:/usr/sbin:/sbin
 here=$(dirname "$(realpath "$0")")
-if [[ -z ${IN_NAMESPACE:-} ]]; then
-	if ! unshare -rnm true 2>/dev/null; then
-		echo "1..0 # SKIP no user namespaces"
-		exit 0
-	fi
-	IN_NAMESPACE=1 exec unshare -rnm "$0" "$@"
-fi
+# shellcheck source=test/hosts/private.sh
+source "$here/../hosts/private.sh"
 # shellcheck source=test/e2e/ctl_lib.sh
 source "$here/../e2e/ctl_lib.sh"
 

@@ -2,15 +2,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # The programs and the plugin between two network namespaces that have only IPv6. It takes the
 # paths of ulnet-target, the plugin, ulnet-perf and ulnetctl.
-PATH=$PATH:/usr/sbin:/sbin
 here=$(dirname "$(realpath "$0")")
-if [[ -z ${IN_NAMESPACE:-} ]]; then
-	if ! unshare -rnm true 2>/dev/null; then
-		echo "1..0 # SKIP no user namespaces"
-		exit 0
-	fi
-	IN_NAMESPACE=1 exec unshare -rnm "$0" "$@"
-fi
+# shellcheck source=test/hosts/private.sh
+source "$here/../hosts/private.sh"
 source "$here/lib.sh"
 
 program=$(realpath "$1") plugin=$(realpath "$2") ulnet_perf=$(realpath "$3") ulnetctl=$(realpath "$4")

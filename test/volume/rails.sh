@@ -2,15 +2,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # A volume between two network namespaces with two rails, through nbdkit and the plugin. Further
 # arguments choose among the layouts of two-hosts. VOLUME_FULL makes it 50 cuts in each.
-PATH=$PATH:/usr/sbin:/sbin
 here=$(dirname "$(realpath "$0")")
-if [[ -z ${IN_NAMESPACE:-} ]]; then
-	if ! unshare -rnm true 2>/dev/null; then
-		echo "1..0 # SKIP no user namespaces"
-		exit 0
-	fi
-	IN_NAMESPACE=1 exec unshare -rnm "$0" "$@"
-fi
+# shellcheck source=test/hosts/private.sh
+source "$here/../hosts/private.sh"
 source "$here/lib.sh"
 source "$here/../guest/cuts.sh"
 
