@@ -199,6 +199,10 @@ ul_engine_free(struct ulnet_engine *engine)
 {
 	struct ul_env env = engine->runtime.env;
 
+	ul_timers_stop_all(&engine->runtime.control.timers);
+	ul_timers_stop_all(&engine->runtime.slow.timers);
+	for (unsigned i = 0; i < engine->runtime.core_count; i++)
+		ul_timers_stop_all(&engine->runtime.cores[i]->exec.timers);
 	ul_grace_fini(&engine->runtime);
 	if (engine->applied != NULL)
 		engine->forget_applied(engine->applied);

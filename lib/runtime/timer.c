@@ -89,3 +89,19 @@ ul_timers_next(const struct ul_timers *timers)
 			return tick * UL_TICK_NS;
 	return UINT64_MAX;
 }
+
+static void
+stop_list(struct ul_list *list)
+{
+	while (list->next != NULL && !ul_list_empty(list))
+		ul_list_remove(list->next);
+}
+
+void
+ul_timers_stop_all(struct ul_timers *timers)
+{
+	stop_list(&timers->fresh);
+	stop_list(&timers->due);
+	for (unsigned slot = 0; slot < UL_WHEEL_SLOTS; slot++)
+		stop_list(&timers->wheel[slot]);
+}

@@ -69,6 +69,9 @@ ul_timer_stop(struct ul_timer *timer)
 
 void ul_timers_init(struct ul_timers *timers, uint64_t now);
 
+/* Stop every timer, so that their owners can be freed in any order. @timers may be all zeros. */
+void ul_timers_stop_all(struct ul_timers *timers);
+
 /* Handle a bounded number of timers; return how many fired. Call when @now >= next_run. */
 unsigned ul_timers_run(struct ul_timers *timers, uint64_t now);
 
