@@ -2,13 +2,14 @@
 """A volume over two rails beside one, between two network namespaces. It needs root."""
 
 import json
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from rounds import Case, Samples, measure, run_of, size_name, table
-from tools import MIB, PORT, Process, Tools, output_of
+from tools import MIB, PORT, BenchError, Process, Tools, output_of
 from troubles import isolate
 from volumes import Load, expand, filled_file, scratch_folder
 
@@ -23,22 +24,27 @@ MOST_ROUNDS = 5
 class Served:
     """A target and nbdkit, whose only configuration is a line that names their interfaces."""
 
-    def __init__(self, stack: ExitStack, tools: Tools, interfaces: str, port: int) -> None:
+    def __init__(self, stack: ExitStack, tools: Tools, net: str, interfaces: str,
+                 port: int) -> None:
         folder = scratch_folder(stack)
         config, self.socket = folder / "lustre.conf", folder / "nbd.sock"
         self.seconds = tools.seconds or RUN_S
-        config.write_text(f"options lnet networks=tcp({interfaces})\n")
+        config.write_text(f"options lnet networks={net}({interfaces})\n")
         target = Process(stack, [
             "ip", "netns", "exec", "target", tools.program("app/ulnet-target"), "--config",
-            str(config), "--port", str(port), "--allow", "*@tcp", "--state-dir", str(folder),
+            str(config), "--port", str(port), "--allow", f"*@{net}", "--state-dir", str(folder),
             "--volume", f"v={filled_file(folder / 'file', FILE_BYTES)}"])
         target.await_line("ready")
         stack.callback(target.end)
         nbdkit = Process(stack, [
-            "ip", "netns", "exec", "client", "nbdkit", "-U", str(self.socket),
+            "ip", "netns", "exec", "client", "nbdkit", "-f", "-P", str(folder / "pid"),
+            "-U", str(self.socket),
             tools.program("app/nbdkit-ulnet-plugin.so"), f"config={config}", f"port={port}",
-            "target=192.0.2.2@tcp", "volume=v", "--run", "echo ready; exec sleep infinity"])
-        nbdkit.await_line("ready")
+            f"target=192.0.2.2@{net}", "volume=v"])
+        while not (folder / "pid").exists():
+            if nbdkit.child.poll() is not None:
+                raise BenchError(f"{nbdkit.command} ended")
+            time.sleep(0.02)
         stack.callback(nbdkit.end)
 
     def rate(self, load: Load) -> float:
@@ -58,8 +64,8 @@ def rails(tools: Tools) -> Iterator[str]:
     for layout in "two-subnets", "one-subnet":
         output_of([str(TWO_HOSTS), layout, RATE])
         with ExitStack() as stack:
-            two = Served(stack, tools, "eth0,eth1", PORT)
-            one = Served(stack, tools, "eth0", PORT + 1)
+            two = Served(stack, tools, "tcp", "eth0,eth1", PORT)
+            one = Served(stack, tools, "tcp1", "eth0", PORT + 1)
             added = [Case(f"{layout}, {size_name(load.size)} {load.kind}, depth {load.depth}",
                           run_of(f"Two rails of {RATE}", partial(two.rate, load)),
                           (run_of("One", partial(one.rate, load)),), load.size) for load in loads]
