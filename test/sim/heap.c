@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The simulator's allocator: two arenas that only grow until the world ends. */
+/*
+ * The simulator's allocator: arenas that only grow until the world ends. Large blocks are mostly
+ * left untouched, and page faults would take a third of a seed's time. So the first blocks of each
+ * size class have an arena of their own, where world after world touches the same pages.
+ */
 #include "sim/heap.h"
 
 #include <sanitizer/asan_interface.h>
@@ -9,11 +13,14 @@
 
 #define PAGE 4096U
 #define RED_ZONE 64U
-#define DENSE_MAX (96U << 10) /* larger blocks are mostly left untouched by their owners */
+#define DENSE_MAX (96U << 10)
 #define POISON_MAX (256U << 10)
-/* Large blocks start at multiples of this, so that world after world touches the same pages. */
-#define SPARSE_ALIGN (4U << 20)
-#define WIPE_MAX 48 /* pages that are cheaper to wipe than to drop and fault in again */
+#define CLASS_BYTES ((size_t)2 << 20)
+#define CLASSES 16
+#define BLOCKS_PER_CLASS 128
+#define WIPE_MAX 128 /* pages that are cheaper to wipe than to drop and fault in again */
+#define FIRST_ADDRESS UINT64_C(0x200000000000)
+#define ADDRESS_STEP (UINT64_C(1) << 40)
 
 struct block {
 	char *addr;
@@ -22,36 +29,56 @@ struct block {
 };
 
 struct arena {
-	uintptr_t wanted_at;
 	size_t capacity;
 	size_t reuse_above; /* from here on, freed blocks are used again */
+	size_t align;       /* or 0 for a page or a cache line, by the block's size */
 	char *base;
 	size_t used;
 	struct block *blocks; /* by address */
 	size_t count, room, cursor;
 };
 
-static struct arena dense = {
-	.wanted_at = 0x200000000000, .capacity = (size_t)16 << 30, .reuse_above = 128 << 20};
-static struct arena sparse = {.wanted_at = 0x210000000000,
-			      .capacity = (size_t)256 << 30,
-			      .reuse_above = (size_t)16 << 30};
+enum { DENSE, SPARSE, FIRST_CLASS };
+
+static struct arena arenas[FIRST_CLASS + CLASSES] = {
+	[DENSE] = {.capacity = (size_t)16 << 30, .reuse_above = 128 << 20},
+	[SPARSE] = {.capacity = (size_t)256 << 30,
+		    .reuse_above = (size_t)16 << 30,
+		    .align = CLASS_BYTES},
+};
+
+#define FOR_EACH_ARENA(arena)                                                                      \
+	for (struct arena *arena = arenas; arena < arenas + UL_COUNT(arenas); arena++)
+
+static void
+map_arena(struct arena *arena)
+{
+	size_t index = (size_t)(arena - arenas);
+
+	if (index >= FIRST_CLASS) {
+		arena->align = (index - FIRST_CLASS + 1) * CLASS_BYTES;
+		arena->capacity = arena->reuse_above = BLOCKS_PER_CLASS * arena->align;
+	}
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	arena->base = mmap((void *)(FIRST_ADDRESS + index * ADDRESS_STEP), arena->capacity,
+			   PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (arena->base == MAP_FAILED)
+		abort();
+	madvise(arena->base, arena->capacity, index == DENSE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
 
 static struct arena *
 arena_for(size_t size)
 {
-	struct arena *arena = size <= DENSE_MAX ? &dense : &sparse;
+	size_t class = (size + RED_ZONE) / CLASS_BYTES;
+	struct arena *arena = &arenas[SPARSE];
 
-	if (arena->base == NULL) {
-		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-		arena->base =
-			mmap((void *)arena->wanted_at, arena->capacity, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-		if (arena->base == MAP_FAILED)
-			abort();
-		if (arena == &sparse)
-			madvise(arena->base, arena->capacity, MADV_NOHUGEPAGE);
-	}
+	if (size <= DENSE_MAX)
+		arena = &arenas[DENSE];
+	else if (class < CLASSES && arenas[FIRST_CLASS + class].count < BLOCKS_PER_CLASS)
+		arena = &arenas[FIRST_CLASS + class];
+	if (arena->base == NULL)
+		map_arena(arena);
 	return arena;
 }
 
@@ -74,7 +101,7 @@ static struct block *
 extend(struct arena *arena, size_t size)
 {
 	size_t align = size % PAGE == 0 ? PAGE : UL_CACHE_LINE;
-	size_t start = UL_ROUND_UP(arena->used, arena == &sparse ? SPARSE_ALIGN : align);
+	size_t start = UL_ROUND_UP(arena->used, arena->align != 0 ? arena->align : align);
 	struct block *block;
 
 	if (arena->count == arena->room) {
@@ -102,21 +129,22 @@ may_swap(void)
 static void
 wipe_sparse(char *addr, size_t size)
 {
-	unsigned char present[SPARSE_ALIGN / PAGE];
+	unsigned char present[CLASSES * CLASS_BYTES / PAGE];
 	size_t pages = UL_DIV_UP(size, PAGE), wiped = 0;
 
 	if (pages > sizeof(present) || may_swap() || mincore(addr, size, present) != 0) {
 		madvise(addr, size, MADV_DONTNEED);
 		return;
 	}
-	for (size_t i = 0; i < pages; i++) {
-		if (!(present[i] & 1))
-			continue;
+	for (const unsigned char *at = present;
+	     (at = memchr(at, 1, pages - (size_t)(at - present))) != NULL; at++) {
+		size_t offset = (size_t)(at - present) * PAGE;
+
 		if (wiped++ == WIPE_MAX) {
-			madvise(addr + i * PAGE, size - i * PAGE, MADV_DONTNEED);
+			madvise(addr + offset, size - offset, MADV_DONTNEED);
 			return;
 		}
-		memset(addr + i * PAGE, 0, UL_MIN(PAGE, size - i * PAGE));
+		memset(addr + offset, 0, UL_MIN(PAGE, size - offset));
 	}
 }
 
@@ -129,7 +157,7 @@ sim_heap_alloc(const void *owner, size_t size)
 	if (block == NULL)
 		block = extend(arena, size);
 	block->owner = owner;
-	if (arena == &dense)
+	if (arena == &arenas[DENSE])
 		memset(block->addr, 0, size);
 	else
 		wipe_sparse(block->addr, size);
@@ -159,59 +187,48 @@ compare(const void *addr, const void *entry)
 bool
 sim_heap_free(const void *owner, void *addr, size_t size)
 {
-	struct arena *arena = arena_for(size);
 	struct block *block = NULL;
 
-	if (arena->count != 0)
-		block = bsearch(addr, arena->blocks, arena->count, sizeof(*block), compare);
+	FOR_EACH_ARENA(arena)
+		if (block == NULL && (uintptr_t)addr - (uintptr_t)arena->base < arena->used)
+			block = bsearch(addr, arena->blocks, arena->count, sizeof(*block), compare);
 	if (block == NULL || block->owner != owner || block->size != size)
 		return false;
 	release(block);
 	return true;
 }
 
-static struct block *
-next_of(struct arena *arena, const void *owner, size_t *index)
-{
-	for (; *index < arena->count; ++*index)
-		if (arena->blocks[*index].owner == owner)
-			return &arena->blocks[*index];
-	return NULL;
-}
-
 size_t
 sim_heap_any(const void *owner)
 {
-	size_t i = 0, j = 0;
-	const struct block *block = next_of(&dense, owner, &i);
-
-	if (block == NULL)
-		block = next_of(&sparse, owner, &j);
-	return block != NULL ? block->size : 0;
+	FOR_EACH_ARENA(arena)
+		for (size_t i = 0; i < arena->count; i++)
+			if (arena->blocks[i].owner == owner)
+				return arena->blocks[i].size;
+	return 0;
 }
 
 void
 sim_heap_free_all(const void *owner)
 {
-	struct block *block;
-
-	for (size_t i = 0; (block = next_of(&dense, owner, &i)) != NULL;)
-		release(block);
-	for (size_t i = 0; (block = next_of(&sparse, owner, &i)) != NULL;)
-		release(block);
+	FOR_EACH_ARENA(arena)
+		for (size_t i = 0; i < arena->count; i++)
+			if (arena->blocks[i].owner == owner)
+				release(&arena->blocks[i]);
 }
 
 void
 sim_heap_reset(void)
 {
-	ASAN_UNPOISON_MEMORY_REGION(dense.base, UL_ROUND_UP(dense.used, 8));
-	for (size_t i = 0; i < sparse.count; i++) {
-		const struct block *block = &sparse.blocks[i];
+	ASAN_UNPOISON_MEMORY_REGION(arenas[DENSE].base, UL_ROUND_UP(arenas[DENSE].used, 8));
+	FOR_EACH_ARENA(arena) {
+		for (size_t i = 0; arena != &arenas[DENSE] && i < arena->count; i++) {
+			const struct block *block = &arena->blocks[i];
 
-		ASAN_UNPOISON_MEMORY_REGION(block->addr, POISON_MAX);
-		ASAN_UNPOISON_MEMORY_REGION(block->addr + block->size, RED_ZONE);
-		(void)block;
+			ASAN_UNPOISON_MEMORY_REGION(block->addr, POISON_MAX);
+			ASAN_UNPOISON_MEMORY_REGION(block->addr + block->size, RED_ZONE);
+			(void)block;
+		}
+		arena->used = arena->count = arena->cursor = 0;
 	}
-	dense.used = dense.count = dense.cursor = 0;
-	sparse.used = sparse.count = sparse.cursor = 0;
 }
