@@ -21,6 +21,7 @@
 #define WATCH_GAP_NS (750 * UL_MS)
 #define FREE_RESETS                                                                                \
 	16U /* up to this attempt a reset after a timeout is not held against retry_count */
+#define MAX_PATHS_TRIED 64U
 #define BLAME_INTERVAL_NS (100 * UL_MS)
 
 static struct ul_op *
@@ -141,6 +142,7 @@ ul_channel_stalled(struct ul_channel *channel)
 	const struct ul_path path = {channel->ni_core, channel->next_hop, channel->next_hop};
 	struct ul_path_readiness readiness;
 
+	ul_route_suspect(channel->ni_core->core, channel->next_hop);
 	if (!has_healthy_alternative(&path))
 		return false;
 	readiness = ul_path_readiness(&path);
@@ -346,7 +348,8 @@ after_leaving(struct ul_op *op, int status)
 			       : NEXT_SAME_PATH;
 	}
 	resend->timed_out |= status == -ETIMEDOUT;
-	return resend->losses++ < retry_count(core) ? NEXT_NOW : NEXT_NEVER;
+	/* Every other path gets its attempt, however many rails have failed together. */
+	return resend->losses++ < retry_count(core) + resend->paths - 1 ? NEXT_NOW : NEXT_NEVER;
 }
 
 static enum next_attempt
@@ -359,7 +362,7 @@ after_staying(struct ul_op *op, int status)
 		resend->misses = 0;
 		return NEXT_NOW;
 	}
-	if (resend->misses++ < UL_MIN(ul_path_count(op->md.core, resend->peer, false), 64U))
+	if (resend->misses++ < resend->paths)
 		return NEXT_NOW;
 	if (resend->waits >= MAX_WAITS)
 		return NEXT_NEVER;
@@ -379,6 +382,7 @@ judge_failure(struct ul_op *op)
 	bool left = op->left != UL_LEFT_NO;
 	int status = op->md.status;
 	enum next_attempt next;
+	unsigned paths;
 
 	if (resend->stopped != 0 || op->md.core->refusing || !ul_is_path_failure(status))
 		return NEXT_NEVER;
@@ -387,6 +391,8 @@ judge_failure(struct ul_op *op)
 	if (left ? resend->attempt == 0 : resend->first_failure == 0 && status != -ECONNABORTED)
 		resend->first_failure = status;
 	resend->left_dial = !left && (resend->left_dial || status == -ECONNABORTED);
+	paths = UL_MIN(ul_path_count(op->md.core, resend->peer, false), MAX_PATHS_TRIED);
+	resend->paths = (uint8_t)UL_MAX(UL_MAX(paths, 1U), resend->paths);
 	next = left ? after_leaving(op, status) : after_staying(op, status);
 	if (resend->attempt != 0 &&
 	    ul_now(op->md.core->runtime) > resend->began + UL_RESEND_WINDOW_MS * UL_MS)

@@ -24,8 +24,9 @@ struct ul_resend {
 	int first_failure;
 	int stopped;      /* not 0 once the operation must end: its status, unless it has one */
 	uint16_t attempt; /* how many attempts may have reached the peer, before this one */
-	uint8_t losses;   /* how many of those were lost with their connection */
+	uint16_t losses;  /* how many of those were lost with their connection */
 	uint8_t misses;   /* attempts in a row that found no connection */
+	uint8_t paths;    /* the most that the peer has had at any of its failures */
 	uint8_t waits;    /* delays so far */
 	bool repeatable;  /* the peer would not act on this attempt a second time */
 	bool handed_over; /* a channel has had this attempt */

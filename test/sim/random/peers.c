@@ -58,9 +58,6 @@ peers_configure(struct host *host)
 
 	REQUIRE(run, ulnet_setting_set(host->node->engine, "discovery", host->discovery) == 0,
 		"peers: %s", ulnet_last_error());
-	/* With several rails dead at once, an operation can be lost on each path in turn. */
-	if (run->max_troubles > 1)
-		ulnet_setting_set(host->node->engine, "retry_count", 8);
 	FOR_EACH_HOST(other, run)
 		if (run->peers_by_hand && other != host)
 			define_by_hand(host, other);
