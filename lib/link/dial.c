@@ -47,6 +47,15 @@ ul_dial_obstacle(const struct ul_peer_ni *peer)
 }
 
 void
+ul_dial_end_backoff(const struct ulnet_net *ni, uint64_t nid)
+{
+	struct ul_peer_ni *peer = ul_peer_ni_find(ni, nid);
+
+	if (peer != NULL)
+		peer->retry_at = 0;
+}
+
+void
 ul_dial_failed(struct ul_peer_ni *peer, int status, const char *why, bool awaited)
 {
 	struct ulnet_net *ni = peer->ni;

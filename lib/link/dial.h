@@ -40,6 +40,9 @@ void ul_dial_answer(struct ul_dial *dial, int status);
 /* 0 if @peer may be dialled now; -ENETDOWN if our interface is down; -EHOSTDOWN in back-off. */
 int ul_dial_obstacle(const struct ul_peer_ni *peer);
 
+/* Let @ni dial @nid at once, even if its latest dial has only just failed. */
+void ul_dial_end_backoff(const struct ulnet_net *ni, uint64_t nid);
+
 /*
  * Count and log a failure to connect. @why is NULL if @status says enough. If a dial @awaited the
  * connection, start or double the back-off; a failed additional connection delays nothing.

@@ -39,7 +39,7 @@ tick(struct ul_timer *timer)
 	} else if (!monitor->reported && ul_channel_stalled(channel)) {
 		monitor->reported = true;
 		ul_count(&ni_core->counters.rail_timeouts, 1);
-		if (channel->is_ulnet) {
+		if (channel->is_ulnet && monitor->used) {
 			ni_core->link->abandon(channel, "it has acknowledged nothing for "
 							"rail_timeout, and has another path");
 			return;
@@ -57,10 +57,29 @@ ul_monitor_init(struct ul_channel *channel)
 }
 
 void
-ul_monitor_start(struct ul_channel *channel)
+ul_monitor_observe(struct ul_channel *channel)
 {
-	channel->monitor.used = true;
 	channel->monitor.idle_ms = 0;
 	if (!ul_timer_running(&channel->monitor.tick) && channel->closed == 0)
 		await_tick(channel);
+}
+
+void
+ul_monitor_start(struct ul_channel *channel)
+{
+	channel->monitor.used = true;
+	ul_monitor_observe(channel);
+}
+
+void
+ul_monitor_hop(struct ul_ni_core *ni_core, uint64_t next_hop)
+{
+	if (ni_core->link->sample_rail == NULL)
+		return;
+	UL_LIST_FOREACH(node, ul_hash_bucket(ni_core->dispatch.channel_table, next_hop)) {
+		struct ul_channel *channel = UL_CONTAINER(node, struct ul_channel, table_link);
+
+		if (channel->next_hop == next_hop)
+			ul_monitor_observe(channel);
+	}
 }

@@ -69,6 +69,8 @@ on_arrival(struct ul_call *call)
 
 	if (queued_tx->tx->movable)
 		ul_monitor_start(&queued_tx->conn->fixed.group_core->channel);
+	else if (queued_tx->observed)
+		ul_monitor_observe(&queued_tx->conn->fixed.group_core->channel);
 	if (ul_tcp_can_send(queued_tx->conn))
 		ul_tcp_enqueue(queued_tx->conn, &queued_tx->out, &queued_tx->tx->hdr);
 	else
@@ -99,10 +101,12 @@ queue_tx(struct tcp_group_core *group_core, struct tcp_conn *conn, struct ul_tx 
 	group_core->queued_txs++;
 	group_core->refs++;
 	/* No socket of an open group_core has been shut down. */
-	if (is_local(queued_tx))
+	if (is_local(queued_tx)) {
 		ul_tcp_enqueue(conn, &queued_tx->out, &tx->hdr);
-	else
-		call_socket_core(queued_tx, &queued_tx->call, on_arrival);
+		return;
+	}
+	queued_tx->observed = ul_timer_running(&group_core->channel.monitor.tick);
+	call_socket_core(queued_tx, &queued_tx->call, on_arrival);
 }
 
 static void

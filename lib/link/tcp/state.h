@@ -64,6 +64,7 @@ struct tcp_queued_tx {
 	struct ul_call call, abort;
 	uint32_t calls_in_flight;
 	int abort_status;
+	bool observed; /* the request's core monitors the channel, so the socket's core must too */
 	/* Owned by the socket's core, until @call is sent back. */
 	int status;
 	struct tcp_out out;

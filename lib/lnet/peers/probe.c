@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The pings and pushes of discovery. Only data cores can send, so the control thread borrows one.
  */
-#include "link/peer_ni.h"
+#include "link/dial.h"
 #include "lnet/peers/node.h"
 
 #define TIMEOUT_MS 10000
@@ -114,9 +114,11 @@ lose_patience(struct ul_timer *timer)
 	struct ul_runtime *runtime = probe->core->runtime;
 	struct ul_peer_nid *nid = probe->is_push ? probe->pushed : probe->pinged;
 
-	if (probe->started && !probe->had_time) {
-		probe->had_time = true;
+	if (probe->started && !probe->late) {
+		probe->late = true;
 		ul_timer_start(&runtime->control.timers, timer, TIMEOUT_MS + 1000);
+		if (probe->pinged != NULL)
+			ul_peer_node_update(nid->node);
 		return;
 	}
 	probe->overdue = true;
@@ -136,13 +138,11 @@ ul_probe_start(struct ul_peer_nid *nid, unsigned index, bool is_push)
 	struct ulnet_net *ni = ul_links_of(runtime)->nis[index];
 	struct ulnet_core *core = choose_core(runtime, ni);
 	struct ul_probe *probe = core != NULL ? ul_alloc(runtime, sizeof(*probe), -1) : NULL;
-	struct ul_peer_ni *peer = ul_peer_ni_find(ni, nid->nid);
 
 	if (probe == NULL)
 		return NULL;
 	/* Pings have a back-off of their own, which the dial's would only lengthen. */
-	if (peer != NULL)
-		peer->retry_at = 0;
+	ul_dial_end_backoff(ni, nid->nid);
 	probe->core = core;
 	probe->serial = ++peers->last_probe_serial;
 	probe->nid = nid->nid;

@@ -216,6 +216,8 @@ choose(struct ul_routing_core *own, uint64_t nid, const struct ulnet_net *source
 		if (rc != 0)
 			return rc;
 	}
+	if (!only || ul_path_count(own->core, way.nid, false) > 1)
+		ul_monitor_hop(choice->path.ni_core, choice->path.next_hop);
 	choice->path.nid = nid;
 	choice->source = source;
 	return 0;

@@ -56,6 +56,8 @@ find_hop(struct ul_routing_core *own, const struct journey *journey, struct ul_h
 	    !ul_allow_admits(table->allow[ni->index], ul_nid_host(nid)))
 		return "its next hop is not on the allow list";
 	*only &= only_gateway;
+	if (!*only)
+		ul_monitor_hop(hop->ni_core, hop->nid);
 	return NULL;
 }
 

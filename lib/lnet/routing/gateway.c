@@ -5,7 +5,7 @@
  * loss of a rail does not take a route down. Only a check changes the state of a route. Any other
  * failure just makes the gateway suspect, which has it checked at once.
  */
-#include "link/peer_ni.h"
+#include "link/dial.h"
 #include "lnet/routing/core.h"
 
 #define MAX_PINGS 16
@@ -217,13 +217,25 @@ conclude(struct ul_routing *routing, const struct ul_check *check)
 		ul_table_update(routing);
 }
 
+/* The reply may have come from one NID while another is still in the back-off of a restart. */
+static void
+end_backoffs(const struct ul_links *links, const struct ul_gateway_facts *facts)
+{
+	UL_NI_FOREACH(ni, links)
+		for (uint32_t i = 0; i < facts->nid_count; i++)
+			if (ul_nid_net(ni->nid) == ul_nid_net(facts->nids[i]))
+				ul_dial_end_backoff(ni, facts->nids[i]);
+}
+
 static void
 on_replied(struct ul_call *call)
 {
 	const struct ul_check *check = UL_CONTAINER(call, struct ul_check, replied);
 
-	if (check->gateway != NULL)
-		conclude(check->own->routing, check);
+	if (check->gateway == NULL)
+		return;
+	end_backoffs(ul_links_of(check->own->routing->runtime), &check->facts);
+	conclude(check->own->routing, check);
 }
 
 static void

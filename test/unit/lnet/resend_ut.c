@@ -226,9 +226,30 @@ TEST(a_spare_pair_takes_over_when_each_node_has_lost_another_rail)
 	sim_rail_cut(a, 0, SIM_RAIL_SILENT);
 	sim_rail_cut(b, 1, SIM_RAIL_SILENT);
 	start_mix(&mix);
-	AWAIT(has_ended(&mix), 12000);
+	AWAIT(has_ended(&mix), 1200);
 	check_mix(&mix);
 	rig_end();
+}
+
+TEST(the_default_retry_count_outlasts_the_loss_of_all_rails_but_one)
+{
+	for (unsigned left = 0; left < 4; left++) {
+		struct op *sink, *put;
+
+		rig_begin_sim(1);
+		a = add_rails_node("", "tcp tcp1 tcp2 tcp3 tcp4");
+		b = add_rails_node("", "tcp tcp1 tcp2 tcp3 tcp4");
+		warm_up();
+		sink = EXPOSE(b, .length = 8, .flags = OPEN);
+		for (unsigned rail = 0; rail < 5; rail++)
+			if (rail != left)
+				sim_rail_cut(b, rail, SIM_RAIL_SILENT);
+		put = PUT(a, b, .flags = ULNET_PUT_ACK);
+		AWAIT(put->ended, 2000);
+		CHECK_EQ(put->status, 0);
+		CHECK_EQ(sink->requests, 1);
+		rig_end();
+	}
 }
 
 TEST(a_resend_prefers_a_healthy_path_to_one_that_shares_nothing)

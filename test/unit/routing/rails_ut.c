@@ -111,6 +111,40 @@ TEST(the_ends_keep_their_nids_when_any_one_rail_is_lost)
 	}
 }
 
+TEST(new_messages_leave_a_silent_rail_of_either_hop_within_a_second)
+{
+	for (const struct site *site = two_rails; site < two_rails + 2; site++) {
+		for (unsigned rail = 0; rail < 4; rail++) {
+			site_begin(site);
+			sim_run_for(world, 1000);
+			open_buffer(server);
+			await_flood(flood(client, server, 8, 40000), 100);
+			sim_rail_cut(router, rail, SIM_RAIL_SILENT);
+			flood(client, server, 8, 40000);
+			sim_run_for(world, 500);
+			await_flood(flood(client, server, 8, 40000), 100);
+			rig_end();
+		}
+	}
+}
+
+TEST(a_gateway_that_answers_on_one_nid_is_dialled_on_the_other_at_once)
+{
+	site_begin_ends(&(struct site){"tcp", "o2ib", NULL, ""});
+	router = add_router("", "tcp o2ib tcp");
+	CHECK_EQ(ulnet_setting_set(client->engine, "discovery", 0), 0);
+	ROUTE(client, server, router->nids[0]);
+	ROUTE(server, client, router->nids[1]);
+	exchange(client, server, 10);
+	CHECK_EQ(sim_rail_remove(router, 0), 0);
+	sim_run_for(world, 200);
+	CHECK(outcome(flood(client, server, 1, 10)) != 0);
+	CHECK_EQ(sim_rail_add(router, 0), 0);
+	sim_run_for(world, 300);
+	exchange(client, server, 10);
+	rig_end();
+}
+
 TEST(a_kernel_is_sent_to_by_its_other_nid_only_after_a_failure)
 {
 	struct op *sink;

@@ -111,6 +111,24 @@ TEST(a_message_for_a_gateway_that_cannot_be_dialled_takes_another)
 	}
 }
 
+TEST(new_messages_leave_a_gateway_within_a_second_of_its_losing_power)
+{
+	FOR_EACH_SITE(site) {
+		struct sim_node *second;
+
+		site_begin(site);
+		second = site_add_router(site, 0);
+		for (unsigned i = 0; i < 4; i++)
+			exchange(client, server, 10);
+		sim_node_crash(second, SIM_CRASH_HOST);
+		open_buffer(server);
+		flood(client, server, 2, 10);
+		sim_run_for(world, 500);
+		await_flood(flood(client, server, 8, 10), 10);
+		rig_end();
+	}
+}
+
 TEST(a_route_comes_up_within_seconds_of_its_gateway)
 {
 	FOR_EACH_SITE(site) {
