@@ -520,8 +520,15 @@ select_afresh(struct ulnet_core *core, const struct ulnet_op *args, struct ul_se
 		rc = choose_plainly(core, &wish, &selected->path);
 	else
 		rc = select_by_wish(core, args, &wish, selected);
-	if (rc == UL_SELECTED_RECENT)
-		make_recent(lnet, args, &selected->path, NULL);
+	if (rc != UL_SELECTED_RECENT)
+		return rc;
+	/* A ping does not mark the peer's name as used, so the next message must not skip that. */
+	if (view != NULL && args->portal == 0) {
+		selected->to = NULL;
+		selected->movable_peer = 0;
+		return UL_SELECTED_ONCE;
+	}
+	make_recent(lnet, args, &selected->path, NULL);
 	return rc;
 }
 

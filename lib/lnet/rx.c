@@ -440,14 +440,27 @@ receive(struct ul_rx *rx, uint64_t sender)
 	return UL_RX_DONE;
 }
 
+static UL_COLD enum ul_verdict
+refuse(struct ul_rx *rx)
+{
+	struct ulnet_core *core = rx->ni_core->core;
+
+	ul_log_limited(&core->exec.log_limit, core->exec.now, ULNET_LOG_WARNING,
+		       "dropped a request from %s: it is not on the allow list",
+		       UL_NID_TEXT(rx->from));
+	rx->matched = rx->answer_due = false;
+	rx->status = 0;
+	return drop(core, rx);
+}
+
 enum ul_verdict
 ul_lnet_receive(struct ul_rx *rx)
 {
 	uint64_t sender = rx->from;
 
 	if (ul_lnet_has_peers(ul_lnet_core_of(rx->ni_core->core)) &&
-	    ul_nid_type(sender) != ULNET_NET_SHM)
-		sender = ul_peers_arrival(rx);
+	    ul_nid_type(sender) != ULNET_NET_SHM && (sender = ul_peers_arrival(rx)) == 0)
+		return refuse(rx);
 	return receive(rx, sender);
 }
 

@@ -6,6 +6,8 @@
 #include "link/peer_ni.h"
 #include "lnet/peers/node.h"
 
+#define MEET_AGAIN_MS 20
+
 #define FOREACH_NODE(link, runtime) UL_LIST_FOREACH(link, &ul_peers_of(runtime)->nodes)
 
 static struct ul_peer_node *
@@ -26,9 +28,13 @@ note_connection(struct ul_peer_nid *nid, const struct ul_peer_ni *peer)
 struct ul_peer_nid *
 ul_peers_meet(struct ul_runtime *runtime, uint64_t key)
 {
+	struct ul_peers *peers = ul_peers_of(runtime);
 	struct ul_peer_nid *nid = ul_peer_nid_find(runtime, key);
 	struct ul_peer_node *node = nid == NULL ? ul_peer_node_create(runtime, key) : NULL;
 
+	if (nid == NULL && node == NULL && peers->nid_count < UL_MAX_PEER_RECORDS &&
+	    !ul_timer_running(&peers->meet))
+		ul_timer_start(&runtime->control.timers, &peers->meet, MEET_AGAIN_MS);
 	if (node == NULL)
 		return nid;
 	nid = node->primary;
@@ -43,6 +49,23 @@ ul_peers_meet(struct ul_runtime *runtime, uint64_t key)
 		if (peer->addressed || peer->node.is_ulnet)
 			nid->used = true;
 	}
+	return nid;
+}
+
+struct ul_peer_nid *
+ul_peers_meet_listed(struct ul_runtime *runtime, uint64_t key)
+{
+	bool is_new = ul_peer_nid_find(runtime, key) == NULL;
+	struct ul_peer_nid *nid = ul_peers_meet(runtime, key);
+
+	if (nid == NULL)
+		return NULL;
+	if (is_new && !nid->node->dialled && ul_peers_would_refuse(runtime, key)) {
+		nid->node->outsider = true;
+		nid->used = false;
+	}
+	nid->node->active_at = runtime->control.now;
+	ul_peer_node_update(nid->node);
 	return nid;
 }
 
@@ -114,6 +137,26 @@ meet_connected(struct ul_peer_ni *peer, void *runtime)
 {
 	if (peer->open != 0 && ul_ni_is_rail(peer->ni) && ul_peers_meet(runtime, peer->key) != NULL)
 		peer_ni_changed(peer);
+}
+
+static void
+meet_if_unknown(struct ul_peer_ni *peer, void *runtime)
+{
+	if (ul_peer_nid_find(runtime, peer->key) == NULL)
+		meet_connected(peer, runtime);
+}
+
+static void
+meet_again(struct ul_timer *timer)
+{
+	struct ul_lnet *lnet = UL_CONTAINER(timer, struct ul_lnet, peers.meet);
+	struct ul_runtime *runtime = &lnet->links.mem.runtime;
+
+	if (runtime->stopping || lnet->peers.rails <= 1)
+		return;
+	UL_NI_FOREACH(ni, &lnet->links)
+		if (ul_ni_is_rail(ni))
+			ul_peer_ni_each(ni, meet_if_unknown, runtime);
 }
 
 static void
@@ -207,6 +250,7 @@ ul_peers_watch(struct ul_runtime *runtime)
 {
 	struct ul_peers *peers = ul_peers_of(runtime);
 
+	ul_timer_init(&peers->meet, meet_again);
 	peers->watcher.changed = ni_changed;
 	ul_ni_watch(ul_links_of(runtime), &peers->watcher);
 	ul_links_of(runtime)->peer_ni_changed = peer_ni_changed;

@@ -33,9 +33,8 @@ evict(struct ul_peer_nid *nid)
 	uint64_t key = nid->nid;
 
 	ul_peer_nid_delete(nid);
-	nid = connected ? ul_peers_meet(runtime, key) : NULL;
-	if (nid != NULL)
-		ul_peer_node_update(nid->node);
+	if (connected)
+		ul_peers_meet_listed(runtime, key);
 }
 
 static void

@@ -86,6 +86,7 @@ struct ul_peer_view {
 	/* Two views are equal if they are from here on. */
 	struct ul_peer_nid *primary;
 	bool multi_rail, is_kernel;
+	bool outsider; /* as in struct ul_peer_node */
 	uint32_t told; /* as in struct ul_peer_node */
 	/* A mask of our interfaces: the peer takes what any path brings for an answer from those.
 	 */
@@ -120,6 +121,7 @@ struct ul_peer_node {
 	uint32_t flags;     /* enum ulnet_node_flag */
 	unsigned home;      /* the interface of the first contact, or 0 */
 	bool dialled;       /* we made that contact */
+	bool outsider;      /* only another node's list has led here: see ul_peers_meet_listed() */
 	bool is_kernel;     /* its connections lack ulnet's extensions */
 	bool is_router;     /* by any of its lists, so also while it drains */
 	bool takes_pushes;  /* its list has the Multi-Rail bits */
@@ -256,7 +258,9 @@ void ul_pair_reset(struct ul_pair *pair);
 /* Make every core forget its recent path. */
 void ul_peers_refresh_cores(struct ul_runtime *runtime);
 
-/* pairs.c. Decide which pairs are wanted, and show the cores the node. False if memory is short. */
+/* pairs.c. Whether an interface that only dials reaches @nid, and lacks it on its allow list. */
+bool ul_peers_would_refuse(const struct ul_runtime *runtime, uint64_t nid);
+/* Decide which pairs are wanted, and show the cores the node. False if memory is short. */
 bool ul_peer_node_publish(struct ul_peer_node *node);
 /* Whether the node has to hear a push from @ni before it can know @ni for ours. */
 bool ul_peer_node_needs_telling(const struct ul_peer_node *node, const struct ulnet_net *ni);
@@ -284,6 +288,12 @@ void ul_peer_node_wind_down(struct ul_peer_node *node);
 
 /* events.c. The record of the NID @key, in a new node if need be; or NULL. */
 struct ul_peer_nid *ul_peers_meet(struct ul_runtime *runtime, uint64_t key);
+/*
+ * The same for a NID that a peer lists or has listed. If the record is new, and an interface that
+ * only dials would not admit the NID, its requests are dropped until the application addresses it,
+ * or it joins another node.
+ */
+struct ul_peer_nid *ul_peers_meet_listed(struct ul_runtime *runtime, uint64_t key);
 void ul_peers_watch(struct ul_runtime *runtime);
 
 /* push.c. Acknowledge the node's held pushes. */
@@ -303,7 +313,7 @@ struct ul_probe {
 	/* Control thread. Both are NULL once the result is of no more use. */
 	struct ul_peer_nid *pushed, *pinged;
 	struct ul_timer patience;
-	bool had_time; /* patience has been extended to the timeout */
+	bool late; /* it has no prompt answer, and patience has been extended to the timeout */
 	bool overdue;
 
 	/* Set by the core. */

@@ -62,8 +62,8 @@ pair_of(const struct candidate *candidate)
 
 /*
  * A connection that we dial serves both ways, so a peer's word must not lead past an allow list. An
- * interface that only dials has chosen its peers itself, and its list may name just one NID of
- * each.
+ * interface that only dials may list just one NID of its server, so it dials the others. It takes
+ * nothing from those until they are proven: see ul_peers_meet_listed().
  */
 static bool
 may_pair(const struct ul_peer_node *node, const struct ulnet_net *ni, const struct ul_peer_nid *nid)
@@ -173,14 +173,15 @@ apply_rules(struct candidates *candidates)
 		pair_of(&all[i])->wanted = true;
 }
 
-/* A pair that has lost health but answers its first recovery ping calls for no spare. */
+/* A pair that has lost health but promptly answers its first recovery ping calls for no spare. */
 static bool
 is_hopeful(const struct candidate *candidate)
 {
 	const struct ul_peer_nid *nid = candidate->path.to;
+	const struct ul_pair *pair = pair_of(candidate);
 
-	return nid->proven && !nid->down && candidate->path.ni->up &&
-	       pair_of(candidate)->misses == 0;
+	return nid->proven && !nid->down && candidate->path.ni->up && pair->misses == 0 &&
+	       (pair->probe == NULL || !pair->probe->late);
 }
 
 static void
@@ -260,6 +261,15 @@ choose_pairs(struct ul_peer_node *node, struct candidates *candidates)
 	qsort(candidates->all, candidates->count, sizeof(*candidates->all), compare_standing);
 }
 
+bool
+ul_peers_would_refuse(const struct ul_runtime *runtime, uint64_t nid)
+{
+	UL_NI_FOREACH(ni, ul_links_of(runtime))
+		if (ni->dial_only && ul_ni_reaches(ni, nid) && !ul_allow_admits(ni->allow, nid))
+			return true;
+	return false;
+}
+
 static struct ul_peer_view *
 make_view(const struct ul_peer_node *node, const struct candidates *candidates)
 {
@@ -274,6 +284,8 @@ make_view(const struct ul_peer_node *node, const struct candidates *candidates)
 	view->primary = node->primary;
 	view->multi_rail = node->flags & ULNET_PEER_MULTI_RAIL;
 	view->is_kernel = node->is_kernel;
+	view->outsider = node->outsider && !(node->flags & ULNET_PEER_BY_HAND) &&
+			 ul_peers_would_refuse(node->runtime, node->primary->nid);
 	view->told = node->told;
 	for (uint32_t i = 0; i < candidates->count; i++) {
 		const struct ul_peer_path *path = &candidates->all[i].path;

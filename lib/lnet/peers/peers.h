@@ -24,6 +24,7 @@ struct ul_peers {
 	uint64_t last_probe_serial;
 	bool discovery; /* the setting, as of the latest ul_peers_refresh() */
 	struct ul_ni_watcher watcher;
+	struct ul_timer meet;           /* makes the records for which memory was short */
 	struct ul_timer heal;           /* raises the health of interfaces */
 	uint16_t overdue[UL_MAX_CORES]; /* probes that each core has left lying */
 };

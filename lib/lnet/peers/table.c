@@ -268,6 +268,7 @@ ul_peer_node_merge(struct ul_peer_node *into, struct ul_peer_node *from)
 		into->count++;
 	}
 	into->dialled |= from->dialled;
+	into->outsider &= from->outsider;
 	into->is_kernel |= from->is_kernel;
 	into->home = into->home != 0 ? into->home : from->home;
 	into->sought = into->sought != 0 ? into->sought : from->sought;

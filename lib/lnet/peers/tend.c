@@ -170,6 +170,18 @@ may_ping_claim(struct ul_peer_node *node, uint64_t now)
 	return node->claim_pings < CLAIM_PINGS;
 }
 
+/* The cores need a record by which to refuse the requests of @claim. False if memory is short. */
+static bool
+prepare_to_refuse(const struct ul_peer_nid *claim)
+{
+	const struct ul_peer_nid *own;
+
+	if (!ul_peers_would_refuse(claim->runtime, claim->nid))
+		return true;
+	own = ul_peers_meet_listed(claim->runtime, claim->nid);
+	return own != NULL && own->view != NULL;
+}
+
 /* Returns when to look at the pair again. */
 static uint64_t
 tend_pair(struct ul_peer_nid *nid, unsigned index, uint64_t now)
@@ -184,7 +196,8 @@ tend_pair(struct ul_peer_nid *nid, unsigned index, uint64_t now)
 			       : due;
 	if (!nid->proven && !may_ping_claim(nid->node, now))
 		return nid->node->claims_began + CLAIM_PERIOD_NS;
-	pair->probe = ul_probe_start(nid, index, false);
+	if (nid->proven || prepare_to_refuse(nid))
+		pair->probe = ul_probe_start(nid, index, false);
 	if (pair->probe == NULL)
 		return now + RETRY_NS;
 	nid->node->claim_pings += !nid->proven;

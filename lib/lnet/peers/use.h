@@ -48,7 +48,10 @@ ul_recent_path_count(const struct ul_lnet_core *lnet, enum ul_hdr_type type)
 	ul_count(&use->turn, 1); /* tend.c takes this for a sign of traffic */
 }
 
-/* Count @rx, complete its peer_core, and return the primary NID of its sender. */
+/*
+ * Count @rx, complete its peer_core, and return the primary NID of its sender. Returns 0 for a
+ * request from a node that is connected only because discovery has dialled it past the allow list.
+ */
 static UL_INLINE uint64_t
 ul_peers_arrival(struct ul_rx *rx)
 {
@@ -80,8 +83,11 @@ ul_peers_arrival(struct ul_rx *rx)
 	ul_count(&use->received[type], 1);
 	if (answered)
 		ul_count(&use->sent[answer], 1);
-	if (hdr->portal != 0)
-		ul_peer_nid_mark_used(view->primary);
+	if (hdr->portal == 0 || atomic_load_explicit(&view->primary->used, memory_order_relaxed))
+		return view->primary->nid;
+	if (view->outsider)
+		return 0;
+	view->primary->used = true;
 	return view->primary->nid;
 }
 

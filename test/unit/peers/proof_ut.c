@@ -93,6 +93,38 @@ TEST(a_listed_nid_that_the_allow_list_lacks_is_not_dialled)
 	rig_end();
 }
 
+/* The client a admits only its server b, whose list leads it to dial c. */
+TEST(a_host_that_a_server_lists_does_not_pass_the_allow_list_of_a_client)
+{
+	static const char *const client_rails[] = {"tcp", "tcp tcp"};
+
+	for (unsigned i = 0; i < UL_COUNT(client_rails); i++) {
+		struct op *at_a, *at_c;
+
+		rig_begin_sim(1);
+		b = add_rails_node("", "tcp tcp");
+		c = add_rails_node("", "tcp");
+		a = add_node_with("", (struct sim_node_config){.rails = client_rails[i],
+							       .dial_only = true,
+							       .allow = LIST("10.0.0.1@tcp")});
+		open_sink(b);
+		at_a = open_sink(a);
+		at_c = open_sink(c);
+		script_list(b, KERNEL_FEATURES, 1, NIDS(b->nids[0], b->nids[1], c->nid));
+		meet(a, b);
+		CHECK(net_peer_info(c->net, a->nid).connections != 0);
+		CHECK(outcome(PUT(c, a, .flags = ULNET_PUT_ACK, .timeout_ms = 1000)) != 0);
+		CHECK(outcome(GET(c, a, .length = 8, .timeout_ms = 1000)) != 0);
+		CHECK_EQ(at_a->requests, 0);
+		CHECK_IS(spread(b, a->nid, 10), "5 5");
+
+		/* A host that the application itself addresses may answer. */
+		send_puts(a, c->nid, 1);
+		send_puts(c, at_c->latest.peer, 1);
+		end_three();
+	}
+}
+
 TEST(a_primary_nid_that_is_taken_off_the_allow_list_is_not_dialled)
 {
 	char second[ULNET_NID_STRLEN];
