@@ -216,7 +216,10 @@ check_landing(struct history *history, unsigned cell, const uint8_t *data)
 
 	if (write == NULL)
 		return;
-	REQUIRE(history->run, !write->over,
+	/* A change to part of a block writes back what it has read, which a failed sync may drop.
+	 */
+	REQUIRE(history->run,
+		!write->over || memcmp(data, history->lost + (size_t)cell * CELL, CELL) == 0,
 		"volume order: #%u lands in cell %u though its session has been replaced",
 		write->id, cell);
 	/* One client's changes that are under way together are not ordered. */
@@ -249,5 +252,8 @@ history_lose_cache(struct history *history, const uint8_t *contents)
 		change->at_risk |= !change->durable;
 		memset(change->landed, 0, sizeof(change->landed));
 	}
+	for (size_t at = 0; at < VOLUME_SIZE; at += CELL)
+		if (memcmp(history->seen + at, contents + at, CELL) != 0)
+			memcpy(history->lost + at, history->seen + at, CELL);
 	memcpy(history->seen, contents, VOLUME_SIZE);
 }

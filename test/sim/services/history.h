@@ -45,6 +45,7 @@ struct history {
 	unsigned count;
 	struct change_record changes[MAX_CHANGES];
 	uint8_t seen[VOLUME_SIZE]; /* the disk's contents when they were last checked */
+	uint8_t lost[VOLUME_SIZE]; /* what each cell held when the cache last lost it */
 };
 
 static inline uint32_t
