@@ -177,21 +177,25 @@ apply_rules(struct candidates *candidates)
 static bool
 is_hopeful(const struct candidate *candidate)
 {
-	const struct ul_peer_nid *nid = candidate->path.to;
 	const struct ul_pair *pair = pair_of(candidate);
 
-	return nid->proven && !nid->down && candidate->path.ni->up && pair->misses == 0 &&
-	       (pair->probe == NULL || !pair->probe->late);
+	return pair->wanted && !candidate->path.to->down && candidate->path.ni->up &&
+	       pair->misses == 0 && (pair->probe == NULL || !pair->probe->late);
 }
 
+/* Want all pairs with @claim if none of those is hopeful. With NULL, the same for the proven NIDs.
+ */
 static void
-call_up_spares(struct candidates *candidates)
+call_up_spares(struct candidates *candidates, const struct ul_peer_nid *claim)
 {
-	for (uint32_t i = 0; i < candidates->count; i++)
-		if (pair_of(&candidates->all[i])->wanted && is_hopeful(&candidates->all[i]))
+	const struct candidate *end = candidates->all + candidates->count;
+
+	for (const struct candidate *at = candidates->all; at < end; at++)
+		if ((claim != NULL ? at->path.to == claim : at->path.to->proven) && is_hopeful(at))
 			return;
-	for (uint32_t i = 0; i < candidates->count; i++)
-		pair_of(&candidates->all[i])->wanted = true;
+	for (const struct candidate *at = candidates->all; at < end; at++)
+		if (claim == NULL || at->path.to == claim)
+			pair_of(at)->wanted = true;
 }
 
 /* The first ping and push go by the connection that exists, whether or not it is a match. */
@@ -253,7 +257,11 @@ choose_pairs(struct ul_peer_node *node, struct candidates *candidates)
 	}
 	match(candidates);
 	apply_rules(candidates);
-	call_up_spares(candidates);
+	call_up_spares(candidates, NULL);
+	/* Until a claim is proven, the node's messages from that NID bear another name. */
+	UL_NID_FOREACH(nid, node)
+		if (!nid->proven && !nid->down)
+			call_up_spares(candidates, nid);
 	want_first_contact(node, candidates);
 	qsort(candidates->all, candidates->count, sizeof(*candidates->all), compare_addresses);
 	for (uint32_t i = 0; i < candidates->count; i++)

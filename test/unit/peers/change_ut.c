@@ -236,3 +236,17 @@ TEST(a_node_that_only_dials_replaces_a_broken_connection_before_it_is_needed)
 	send_puts(b, a->nid, 1);
 	rig_end();
 }
+
+TEST(a_new_interface_joins_its_node_although_the_peers_match_for_the_old_one_is_down)
+{
+	begin("tcp tcp", "tcp tcp");
+	meet(a, b);
+	CHECK_EQ(sim_rail_remove(a, 1), 0);
+	sim_rail_cut(b, 0, SIM_RAIL_LINK_DOWN);
+	rig_run_for(1000);
+	CHECK_EQ(sim_rail_add(a, 1), 0);
+	rig_run_for(1000);
+	CHECK_EQ(peer_count(b), 1);
+	CHECK_EQ(peer_of(b, a->nid).count, 2);
+	rig_end();
+}
