@@ -64,9 +64,25 @@ ul_monitor_observe(struct ul_channel *channel)
 		await_tick(channel);
 }
 
+static void
+observe_all(struct ul_ni_core *ni_core, uint64_t next_hop, bool used)
+{
+	UL_LIST_FOREACH(node, ul_hash_bucket(ni_core->dispatch.channel_table, next_hop)) {
+		struct ul_channel *channel = UL_CONTAINER(node, struct ul_channel, table_link);
+
+		if (channel->next_hop != next_hop)
+			continue;
+		channel->monitor.used |= used;
+		ul_monitor_observe(channel);
+	}
+}
+
+/* The channels of one pair fail together. One that lingered would get the recovery ping. */
 void
 ul_monitor_start(struct ul_channel *channel)
 {
+	if (!ul_timer_running(&channel->monitor.tick))
+		observe_all(channel->ni_core, channel->next_hop, true);
 	channel->monitor.used = true;
 	ul_monitor_observe(channel);
 }
@@ -74,12 +90,6 @@ ul_monitor_start(struct ul_channel *channel)
 void
 ul_monitor_hop(struct ul_ni_core *ni_core, uint64_t next_hop)
 {
-	if (ni_core->link->sample_rail == NULL)
-		return;
-	UL_LIST_FOREACH(node, ul_hash_bucket(ni_core->dispatch.channel_table, next_hop)) {
-		struct ul_channel *channel = UL_CONTAINER(node, struct ul_channel, table_link);
-
-		if (channel->next_hop == next_hop)
-			ul_monitor_observe(channel);
-	}
+	if (ni_core->link->sample_rail != NULL)
+		observe_all(ni_core, next_hop, false);
 }
