@@ -25,18 +25,31 @@ note_connection(struct ul_peer_nid *nid, const struct ul_peer_ni *peer)
 		nid->node->home = peer->ni->index;
 }
 
+bool
+ul_peers_is_own_nid(const struct ul_runtime *runtime, uint64_t key)
+{
+	UL_NI_FOREACH(ni, ul_links_of(runtime))
+		if (ni->nid == key)
+			return true;
+	return false;
+}
+
 struct ul_peer_nid *
 ul_peers_meet(struct ul_runtime *runtime, uint64_t key)
 {
 	struct ul_peers *peers = ul_peers_of(runtime);
 	struct ul_peer_nid *nid = ul_peer_nid_find(runtime, key);
-	struct ul_peer_node *node = nid == NULL ? ul_peer_node_create(runtime, key) : NULL;
+	struct ul_peer_node *node;
 
-	if (nid == NULL && node == NULL && peers->nid_count < UL_MAX_PEER_RECORDS &&
-	    !ul_timer_running(&peers->meet))
-		ul_timer_start(&runtime->control.timers, &peers->meet, MEET_AGAIN_MS);
-	if (node == NULL)
+	/* A dial that began before this node had the NID can end in a connection to itself. */
+	if (nid != NULL || ul_peers_is_own_nid(runtime, key))
 		return nid;
+	node = ul_peer_node_create(runtime, key);
+	if (node == NULL) {
+		if (peers->nid_count < UL_MAX_PEER_RECORDS && !ul_timer_running(&peers->meet))
+			ul_timer_start(&runtime->control.timers, &peers->meet, MEET_AGAIN_MS);
+		return NULL;
+	}
 	nid = node->primary;
 	UL_NI_FOREACH(ni, ul_links_of(runtime)) {
 		const struct ul_peer_ni *peer = ul_peer_ni_find(ni, key);
@@ -200,6 +213,23 @@ forget_ni(struct ul_peer_node *node, unsigned index)
 		ul_pair_reset(&nid->pairs[index]);
 }
 
+/* This node has the NID @key now, and messages for it must stay here. */
+static void
+take_from_peers(struct ul_runtime *runtime, uint64_t key)
+{
+	FOREACH_NODE(link, runtime) {
+		struct ul_peer_node *node = node_at(link);
+		struct ul_peer_nid *nid = ul_peer_node_nid(node, key);
+
+		if (nid == node->primary) {
+			ul_peer_node_dissolve(node);
+			ul_peer_node_delete(node);
+		} else if (nid != NULL) {
+			ul_peer_nid_delete(nid);
+		}
+	}
+}
+
 static void
 ni_changed(struct ul_ni_watcher *watcher, struct ulnet_net *ni, enum ul_ni_change change)
 {
@@ -210,6 +240,8 @@ ni_changed(struct ul_ni_watcher *watcher, struct ulnet_net *ni, enum ul_ni_chang
 		ni->health.value = ULNET_MAX_HEALTH;
 	if (!ul_ni_is_rail(ni))
 		return;
+	if (change == UL_NI_ADDED)
+		take_from_peers(runtime, ni->nid);
 	peers->rails += (change == UL_NI_ADDED) - (change == UL_NI_REMOVED);
 	FOREACH_NODE(link, runtime) {
 		node_at(link)->lacks_nids |= change == UL_NI_ADDED || change == UL_NI_REMOVED;

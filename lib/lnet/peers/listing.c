@@ -164,13 +164,9 @@ may_claim(const struct ul_peer_node *node, uint64_t key)
 {
 	const struct ul_peer_nid *known = ul_peer_nid_find(node->runtime, key);
 
-	if (node->count >= UL_MAX_DISCOVERED_NIDS || !ul_net_type_is_ip(ul_nid_type(key)) ||
-	    (known != NULL && (known->node->flags & ULNET_PEER_BY_HAND)))
-		return false;
-	UL_NI_FOREACH(ni, ul_links_of(node->runtime))
-		if (ni->nid == key)
-			return false;
-	return true;
+	return node->count < UL_MAX_DISCOVERED_NIDS && ul_net_type_is_ip(ul_nid_type(key)) &&
+	       (known == NULL || !(known->node->flags & ULNET_PEER_BY_HAND)) &&
+	       !ul_peers_is_own_nid(node->runtime, key);
 }
 
 static void

@@ -286,7 +286,9 @@ void ul_peer_node_dissolve(struct ul_peer_node *node);
  */
 void ul_peer_node_wind_down(struct ul_peer_node *node);
 
-/* events.c. The record of the NID @key, in a new node if need be; or NULL. */
+/* events.c. */
+bool ul_peers_is_own_nid(const struct ul_runtime *runtime, uint64_t key);
+/* The record of the NID @key, in a new node if need be. NULL for our own, or if memory is short. */
 struct ul_peer_nid *ul_peers_meet(struct ul_runtime *runtime, uint64_t key);
 /*
  * The same for a NID that a peer lists or has listed. If the record is new, and an interface that

@@ -250,3 +250,39 @@ TEST(a_new_interface_joins_its_node_although_the_peers_match_for_the_old_one_is_
 	CHECK_EQ(peer_of(b, a->nid).count, 2);
 	rig_end();
 }
+
+TEST(a_node_that_has_dialled_a_nid_before_adding_it_is_not_its_own_peer)
+{
+	struct op *own;
+
+	begin("tcp tcp tcp", "tcp");
+	own = open_sink(a);
+	CHECK_EQ(sim_rail_remove(a, 1), 0);
+	sim_rail_cut(a, 1, SIM_RAIL_SILENT);
+	PUT(a, &(struct node){.nid = a->nids[1]}, .flags = ULNET_PUT_ACK);
+	rig_run_for(10);
+	CHECK_EQ(sim_rail_add(a, 1), 0);
+	sim_rail_restore(a, 1);
+	AWAIT(own->requests == 1, 5000);
+	send_puts(a, a->nids[1], 1);
+	CHECK_NID(own->latest.peer, a->nids[1]);
+	rig_end();
+}
+
+TEST(a_nid_that_this_node_adds_is_taken_from_the_peer_that_had_it)
+{
+	struct op *own;
+
+	begin("tcp tcp", "tcp");
+	own = open_sink(a);
+	CHECK_EQ(sim_rail_remove(a, 1), 0);
+	CHECK_EQ(ulnet_node_add(a->engine,
+				&(struct ulnet_node_opts){.size = sizeof(struct ulnet_node_opts),
+							  .primary = a->nids[1]}),
+		 0);
+	CHECK_EQ(sim_rail_add(a, 1), 0);
+	CHECK_EQ(peer_count(a), 0);
+	send_puts(a, a->nids[1], 1);
+	CHECK_EQ(own->requests, 1);
+	rig_end();
+}
