@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 lib_sources += files(
+  'blame.c',
   'defer.c',
   'expose.c',
   'latency.c',

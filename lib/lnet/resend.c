@@ -11,18 +11,18 @@
  * -ECONNABORTED means "try again" and blames no path. It comes from a connection that was closed
  * for another operation's sake, a dial that takes too long, or a target that is not ready.
  */
+#include "lnet/blame.h"
 #include "lnet/md.h"
 
 #define FIRST_DELAY_MS 4U
 #define DELAY_DOUBLINGS 6U
-/* After a rail has failed, wait about 1.5 s in all for another: a dial's back-off is 1 s. */
-#define MAX_WAITS 10U
+/* After a rail has failed, wait about 2 s in all for another: a dial's back-off is 1 s. */
+#define MAX_WAITS 13U
 /* A watch must have found a connection by then, or the peer may have used up those waits. */
-#define WATCH_GAP_NS (750 * UL_MS)
+#define WATCH_GAP_NS (1500 * UL_MS)
 #define FREE_RESETS                                                                                \
 	16U /* up to this attempt a reset after a timeout is not held against retry_count */
 #define MAX_PATHS_TRIED 64U
-#define BLAME_INTERVAL_NS (100 * UL_MS)
 
 static struct ul_op *
 op_of(struct ul_tx *tx)
@@ -50,12 +50,6 @@ path_of(const struct ul_op *op)
 	return (struct ul_path){op->ni_core, op->tx.next_hop, op->tx.next_hop};
 }
 
-static bool
-is_same_path(const struct ul_path *a, const struct ul_path *b)
-{
-	return a->ni_core == b->ni_core && a->next_hop == b->next_hop;
-}
-
 /* The best path to the peer of @op that shares least with @failed, which may be NULL. */
 static bool
 choose(const struct ul_op *op, const struct ul_path *failed, struct ul_path *path)
@@ -67,92 +61,6 @@ choose(const struct ul_op *op, const struct ul_path *failed, struct ul_path *pat
 	};
 
 	return ul_path_choose(op->md.core, &wish, path) == 0;
-}
-
-/* Whether the peer at the end of @path has another path that is at full health. */
-static bool
-has_healthy_alternative(const struct ul_path *path)
-{
-	struct ulnet_core *core = path->ni_core->core;
-	unsigned healthy = ul_path_count(core, path->nid, true);
-	struct ul_path best;
-
-	if (healthy != 1)
-		return healthy != 0;
-	return ul_path_choose(core, &(struct ul_path_wish){.nid = path->nid}, &best) == 0 &&
-	       !is_same_path(&best, path);
-}
-
-bool
-ul_is_path_failure(int status)
-{
-	switch (status) {
-	case -ECONNABORTED:
-	case -ECONNREFUSED:
-	case -ECONNRESET:
-	case -EHOSTDOWN:
-	case -EHOSTUNREACH:
-	case -EIO:
-	case -ENETDOWN:
-	case -ENETUNREACH:
-	case -ETIMEDOUT:
-		return true;
-	default:
-		return false;
-	}
-}
-
-static enum ul_path_result
-result_of(int status)
-{
-	switch (status) {
-	case -ETIMEDOUT:
-		return UL_PATH_NETWORK_TIMEOUT;
-	case -ENETDOWN:
-		return UL_PATH_LOCAL_DROPPED;
-	case -ENETUNREACH:
-		return UL_PATH_LOCAL_NO_ROUTE;
-	case -EIO:
-		return UL_PATH_LOCAL_ERROR;
-	default:
-		return UL_PATH_REMOTE_DROPPED;
-	}
-}
-
-/* The operations that fail with one connection count as one failure of its path. */
-static void
-blame(const struct ul_path *path, int status)
-{
-	struct ulnet_core *core = path->ni_core->core;
-	struct ul_resend_core *state = state_of(core);
-
-	if (status == -ECONNABORTED || ul_ni_core_is_closing(path->ni_core) ||
-	    (state->blamed_ni_core == path->ni_core && state->blamed_hop == path->next_hop &&
-	     core->exec.now < state->blamed_at + BLAME_INTERVAL_NS))
-		return;
-	state->blamed_ni_core = path->ni_core;
-	state->blamed_hop = path->next_hop;
-	state->blamed_at = core->exec.now;
-	ul_path_report(path->ni_core, path->next_hop, result_of(status));
-}
-
-bool
-ul_channel_stalled(struct ul_channel *channel)
-{
-	const struct ul_path path = {channel->ni_core, channel->next_hop, channel->next_hop};
-	struct ul_path_readiness readiness;
-
-	ul_route_suspect(channel->ni_core->core, channel->next_hop);
-	if (!has_healthy_alternative(&path))
-		return false;
-	readiness = ul_path_readiness(&path);
-	/* The last path that has worked is kept. Its recovery pings call up the spares if they
-	 * fail. */
-	if (readiness.others || readiness.itself)
-		blame(&path, -ETIMEDOUT);
-	else
-		ul_path_report_silence(&path);
-	return readiness.others;
 }
 
 /* Queue the next attempt on the operation's path. The next flush calls ul_tx_prepare(). */
@@ -279,8 +187,7 @@ ul_tx_prepare(struct ul_channel *channel, struct ul_tx *tx)
 		ul_tx_failed(tx, -ECONNRESET, UL_LEFT_NO);
 		return false;
 	}
-	if (is_watch(op) && resend->attempt == 1 &&
-	    ul_now(op->md.core->runtime) > resend->began + WATCH_GAP_NS)
+	if (is_watch(op) && ul_now(op->md.core->runtime) > resend->began + WATCH_GAP_NS)
 		resend->stopped = resend->first_failure;
 	/* This is inside a poll. At the operation's start the core's clock may have been old. */
 	if (resend->attempt == 0)
@@ -312,7 +219,7 @@ ul_tx_leave_dial(struct ul_tx *tx, enum ul_dial_age age)
 	if (age == UL_DIAL_NEW && !op->resend.handed_over)
 		return false;
 	/* Between two slow dials a request must not go back and forth at every poll. */
-	if ((age != UL_DIAL_WAITED && op->resend.left_dial) || !has_healthy_alternative(&path))
+	if ((age != UL_DIAL_WAITED && op->resend.left_dial) || !ul_path_has_alternative(&path))
 		return false;
 	ul_tx_failed(tx, -ECONNABORTED, UL_LEFT_NO);
 	return true;
@@ -386,7 +293,7 @@ judge_failure(struct ul_op *op)
 
 	if (resend->stopped != 0 || op->md.core->refusing || !ul_is_path_failure(status))
 		return NEXT_NEVER;
-	blame(&path, status);
+	ul_path_blame(&path, status);
 	/* The status of the event must say so, if any attempt may have reached the peer. */
 	if (left ? resend->attempt == 0 : resend->first_failure == 0 && status != -ECONNABORTED)
 		resend->first_failure = status;
@@ -538,7 +445,7 @@ ul_resend_watch_lost(struct ul_op *watch, const struct ul_channel *channel, int 
 									      : watch->tx.nid);
 	if (!watch->tx.movable && (channel == NULL || channel->is_ulnet) && !core->refusing &&
 	    retry_count(core) != 0 && ul_is_path_failure(status) && choose(watch, &lost, &other) &&
-	    !is_same_path(&other, &lost)) {
+	    !ul_path_equal(&other, &lost)) {
 		make_movable(watch, watch->resend.peer, UL_NUMBER_PLAIN);
 		watch->resend.attempt = 1;
 		watch->resend.began = ul_now(core->runtime);
@@ -576,9 +483,17 @@ has_other_channel(const struct ul_channel *lost)
 }
 
 /*
- * A peer that had no connection for a while has given up the answers that it owed. So a watch that
- * is moving ends with the last connection, although a new one might succeed.
+ * A peer that had no connection for a while has given up the answers that it owed, and at once if
+ * it cannot dial this node. Its watch must then end, although a new connection might succeed.
  */
+static void
+lose_last_connection(struct ul_op *watch)
+{
+	if (watch->ni_core->ni->dial_only ||
+	    ul_now(watch->md.core->runtime) > watch->resend.began + WATCH_GAP_NS)
+		watch->resend.stopped = watch->resend.first_failure;
+}
+
 static bool
 check_watch(struct ul_md *md, const void *arg)
 {
@@ -591,7 +506,7 @@ check_watch(struct ul_md *md, const void *arg)
 	if (op->ni_core != channel->ni_core || op->tx.next_hop != channel->next_hop)
 		ul_resend_watch_lost(op, channel, channel->lost);
 	else if (op->tx.movable && channel->lost != -ECONNABORTED && !has_other_channel(channel))
-		op->resend.stopped = op->resend.first_failure;
+		lose_last_connection(op);
 	return true;
 }
 

@@ -120,8 +120,13 @@ peer_ni_changed(struct ul_peer_ni *peer)
 	struct ul_runtime *runtime = peer->ni->runtime;
 	struct ul_peer_nid *nid = ul_peer_nid_find(runtime, peer->key);
 
-	if (runtime->stopping || peer->ni->removed || !ul_ni_is_rail(peer->ni))
+	if (runtime->stopping || !ul_ni_is_rail(peer->ni))
 		return;
+	if (peer->ni->removed) {
+		if (nid != NULL)
+			ul_peer_node_update(nid->node);
+		return;
+	}
 	if (peer->open != 0 && nid != NULL && nid->incarnation != 0 &&
 	    nid->incarnation != peer->node.incarnation) {
 		restarted(nid);

@@ -22,13 +22,13 @@ struct ul_probe;
 
 struct ul_pair {
 	_Atomic uint32_t health; /* a data core may lower it */
-	atomic_bool
-		silent; /* a core has found its connection stalled since its latest push began */
-	bool wanted;    /* it should carry traffic: see pairs.c */
-	bool answered;  /* a ping has come back since the node last had no connection */
+	atomic_bool silent;      /* a core has found it stalled since its latest push began */
+	bool wanted;             /* it should carry traffic: see pairs.c */
+	bool answered;           /* a ping has come back since the node last had no connection */
 	bool has_worked;
 	uint32_t misses; /* pings in a row that have left it short of working */
 	uint64_t pinged_at, failing_since;
+	uint32_t connections;          /* its own, at pinged_at */
 	uint64_t traffic;              /* the node's, at pinged_at */
 	struct ul_probe *probe, *push; /* the ping and the push in flight */
 };

@@ -58,6 +58,10 @@ push(struct ul_probe *probe, struct ulnet_op *op)
 			ni = ul_ni_next(links, ni);
 	if (ni == NULL)
 		return -EAGAIN;
+	/* The next push waits for this one, unless the rail is found to be silent. */
+	if (probe->index != UL_ROUTED && ni->cores[probe->core->index] != NULL &&
+	    ul_path_count(probe->core, probe->nid, false) > 1)
+		ul_monitor_hop(ni->cores[probe->core->index], probe->nid);
 	probe->sequence = links->ni_changes;
 	op->flags = ULNET_PUT_ACK;
 	op->buf.length = ul_ping_write(ni, probe->lists_processes, probe->buffer);

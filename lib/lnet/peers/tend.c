@@ -6,6 +6,7 @@
  * shows that a pair works, at first and after a failure. Each pass looks at the node's whole state
  * and sends what that calls for, so no order of events can leave discovery stuck.
  */
+#include "link/peer_ni.h"
 #include "lnet/peers/node.h"
 
 #define NEVER UINT64_MAX
@@ -140,6 +141,12 @@ needs_recovery(const struct ul_peer_nid *nid, const struct ul_pair *pair)
 	return nid->down && node->connected && node->count > 1 && !node->is_router;
 }
 
+static uint32_t
+connections_of(const struct ul_peer_nid *nid, unsigned index)
+{
+	return ul_peer_nid_connections(nid, ul_links_of(nid->runtime)->nis[index]);
+}
+
 uint64_t
 ul_pair_due(const struct ul_peer_nid *nid, unsigned index)
 {
@@ -150,7 +157,8 @@ ul_pair_due(const struct ul_peer_nid *nid, unsigned index)
 	if (!pair->wanted || pair->probe != NULL || !can_send(nid, index) ||
 	    !(needs_proof(nid, index) || needs_recovery(nid, pair)))
 		return NEVER;
-	if (pair->misses == 0)
+	/* A ping that cost a connection may have met one of several that the peer had closed. */
+	if (pair->misses == 0 || connections_of(nid, index) < pair->connections)
 		return pair->pinged_at != 0 ? pair->pinged_at + CLIMB_NS : 0;
 	gap = back_off(node, pair->misses);
 	if (gap > busy_gap(node, pair) && pair->traffic != traffic_of(node))
@@ -202,6 +210,7 @@ tend_pair(struct ul_peer_nid *nid, unsigned index, uint64_t now)
 		return now + RETRY_NS;
 	nid->node->claim_pings += !nid->proven;
 	pair->pinged_at = now;
+	pair->connections = connections_of(nid, index);
 	pair->traffic = traffic_of(nid->node);
 	return NEVER;
 }
@@ -317,6 +326,20 @@ ul_peer_node_has_answered(const struct ul_peer_node *node)
 	return false;
 }
 
+/* An interface that has been removed still delivers what is in its connections. */
+static bool
+may_have_late_messages(const struct ul_peer_nid *nid)
+{
+	UL_LIST_FOREACH(link, &ul_links_of(nid->runtime)->leaving) {
+		const struct ul_peer_ni *peer =
+			ul_peer_ni_find(UL_CONTAINER(link, struct ulnet_net, list_link), nid->nid);
+
+		if (peer != NULL && peer->open != 0)
+			return true;
+	}
+	return false;
+}
+
 static void
 follow_connections(struct ul_peer_node *node, uint64_t now)
 {
@@ -328,7 +351,7 @@ follow_connections(struct ul_peer_node *node, uint64_t now)
 			continue;
 		if (ul_peer_nid_connections(nid, NULL) != 0)
 			connected = true;
-		else if (!nid->listed && nid != node->primary)
+		else if (!nid->listed && nid != node->primary && !may_have_late_messages(nid))
 			ul_peer_nid_delete(nid);
 	}
 	if (connected || node->connected || arrivals != node->received)

@@ -220,15 +220,23 @@ TEST(the_last_path_is_kept_through_a_partition)
 
 TEST(a_spare_pair_takes_over_when_each_node_has_lost_another_rail)
 {
-	struct mix mix;
+	for (const struct layout *layout = &layouts[2]; layout <= &layouts[3]; layout++) {
+		struct op *watch;
+		struct mix mix;
 
-	begin(&layouts[2]);
-	sim_rail_cut(a, 0, SIM_RAIL_SILENT);
-	sim_rail_cut(b, 1, SIM_RAIL_SILENT);
-	start_mix(&mix);
-	AWAIT(has_ended(&mix), 1200);
-	check_mix(&mix);
-	rig_end();
+		begin(layout);
+		a->hcas[0]->retry_ms = a->hcas[1]->retry_ms = 500;
+		watch = WATCH(a, b);
+		sim_rail_cut(a, 0, SIM_RAIL_SILENT);
+		sim_rail_cut(b, 1, SIM_RAIL_SILENT);
+		start_mix(&mix);
+		AWAIT(has_ended(&mix), 1200);
+		check_mix(&mix);
+		rig_run_for(3000);
+		CHECK(!watch->ended);
+		cancel(watch);
+		rig_end();
+	}
 }
 
 TEST(the_default_retry_count_outlasts_the_loss_of_all_rails_but_one)
@@ -250,6 +258,21 @@ TEST(the_default_retry_count_outlasts_the_loss_of_all_rails_but_one)
 		CHECK_EQ(sink->requests, 1);
 		rig_end();
 	}
+}
+
+TEST(a_rail_returns_soon_although_the_peer_has_closed_many_connections_on_it)
+{
+	begin(&(struct layout){"tcp tcp1", "conns_per_peer=8"});
+	sim_rail_cut(b, 1, SIM_RAIL_LINK_DOWN);
+	rig_run_for(3000);
+	sim_rail_restore(b, 1);
+	EXPOSE(b, .length = 8, .flags = OPEN);
+	for (unsigned i = 0; i < 20; i++) {
+		CHECK_EQ(outcome(PUT(a, b, .flags = ULNET_PUT_ACK)), 0);
+		rig_run_for(100);
+	}
+	CHECK_EQ(ul_path_count(a->cores[0], ul_nid_pack(&b->nid), true), 2);
+	rig_end();
 }
 
 TEST(a_resend_prefers_a_healthy_path_to_one_that_shares_nothing)
