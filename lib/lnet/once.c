@@ -16,9 +16,9 @@
 
 #define FIRST_RECORDS 256
 #define RECORDS_PER_POOL 4096
-#define RECORDS_PER_NID (UL_POOL_MAX_ITEMS / 8)
+#define RECORDS_PER_HOST (UL_POOL_MAX_ITEMS / 8)
 #define BUCKET_BITS 16
-#define NID_BITS 12
+#define HOST_BITS 12
 
 enum record_state {
 	RECORD_UNMATCHED, /* no attempt has matched on this core */
@@ -36,7 +36,7 @@ struct ul_record {
 	uint64_t handle;
 	uint32_t attempt; /* the latest that has been seen */
 	uint32_t pins;    /* see ul_once_pin() */
-	uint16_t nid_slot;
+	uint16_t host_slot;
 	enum record_state state;
 
 	/* The outcome so far. */
@@ -57,7 +57,7 @@ struct ul_record {
 
 struct ul_once_tables {
 	struct ul_record *buckets[1 << BUCKET_BITS];
-	uint32_t counts[1 << NID_BITS]; /* records by the hash of their first sender's NID */
+	uint32_t counts[1 << HOST_BITS]; /* records by the hash of their first sender's host */
 };
 
 int
@@ -109,7 +109,7 @@ forget(struct ul_record *record)
 	struct ul_once_core *once = &ul_lnet_core_of(record->core)->once;
 
 	*find(record->core, record->sender, record->handle) = record->next;
-	once->tables->counts[record->nid_slot]--;
+	once->tables->counts[record->host_slot]--;
 	ul_timer_stop(&record->timer);
 	ul_pool_put(once->pool, record);
 }
@@ -213,23 +213,27 @@ record_for(struct ulnet_core *core, const struct ul_rx *rx)
 	struct ul_once_core *once = &ul_lnet_core_of(core)->once;
 	uint64_t sender = ul_number_sender(&rx->hdr);
 	struct ul_record **at = find(core, sender, rx->hdr.handle), *record = *at;
-	uint16_t nid_slot;
+	uint16_t host_slot;
+	uint64_t host;
 
 	if (record != NULL) {
 		if ((int64_t)(rx->hdr.handle - record->handle) > 0)
 			renew(record, rx);
 		return record;
 	}
-	nid_slot = (uint16_t)ul_hash(rx->from ^ rx->from >> 32, NID_BITS);
-	record = once->tables->counts[nid_slot] < RECORDS_PER_NID ? ul_pool_get(once->pool) : NULL;
+	/* A host can have any number of process NIDs, so they share one limit. */
+	host = ul_nid_host(rx->from);
+	host_slot = (uint16_t)ul_hash(host ^ host >> 32, HOST_BITS);
+	record =
+		once->tables->counts[host_slot] < RECORDS_PER_HOST ? ul_pool_get(once->pool) : NULL;
 	if (record == NULL)
 		return NULL;
-	once->tables->counts[nid_slot]++;
+	once->tables->counts[host_slot]++;
 	*at = record;
 	record->next = NULL;
 	record->core = core;
 	record->sender = sender;
-	record->nid_slot = nid_slot;
+	record->host_slot = host_slot;
 	record->pins = 0;
 	record->state = RECORD_UNMATCHED;
 	ul_timer_init(&record->timer, timer_fired);
