@@ -64,6 +64,14 @@ ul_monitor_observe(struct ul_channel *channel)
 		await_tick(channel);
 }
 
+/* A stall that was reported before the first use has left the channel open. */
+static void
+mark_used(struct ul_monitor *monitor)
+{
+	monitor->reported &= monitor->used;
+	monitor->used = true;
+}
+
 static void
 observe_all(struct ul_ni_core *ni_core, uint64_t next_hop, bool used)
 {
@@ -72,7 +80,8 @@ observe_all(struct ul_ni_core *ni_core, uint64_t next_hop, bool used)
 
 		if (channel->next_hop != next_hop)
 			continue;
-		channel->monitor.used |= used;
+		if (used)
+			mark_used(&channel->monitor);
 		ul_monitor_observe(channel);
 	}
 }
@@ -81,9 +90,10 @@ observe_all(struct ul_ni_core *ni_core, uint64_t next_hop, bool used)
 void
 ul_monitor_start(struct ul_channel *channel)
 {
-	if (!ul_timer_running(&channel->monitor.tick))
+	if (!channel->monitor.used || !ul_timer_running(&channel->monitor.tick)) {
+		mark_used(&channel->monitor);
 		observe_all(channel->ni_core, channel->next_hop, true);
-	channel->monitor.used = true;
+	}
 	ul_monitor_observe(channel);
 }
 

@@ -286,3 +286,24 @@ TEST(a_nid_that_this_node_adds_is_taken_from_the_peer_that_had_it)
 	CHECK_EQ(own->requests, 1);
 	rig_end();
 }
+
+/* The push has the connection monitored before it has carried anything that can be resent. */
+TEST(an_operation_leaves_a_connection_that_was_found_silent_before_its_first_use)
+{
+	struct op *put;
+
+	begin("tcp tcp1", "tcp tcp1");
+	set(b, "health_sensitivity", 0);
+	meet(a, b);
+	sim_rail_cut(b, 1, SIM_RAIL_SILENT);
+	rig_run_for(600);
+	sim_rail_cut(a, 0, SIM_RAIL_LINK_DOWN);
+	rig_run_for(10);
+	put = PUT(a, b, .flags = ULNET_PUT_ACK);
+	rig_run_for(100);
+	sim_rail_restore(a, 0);
+	AWAIT(put->ended, 2000);
+	CHECK_EQ(put->status, 0);
+	CHECK_EQ(sink->requests, 2);
+	rig_end();
+}
