@@ -24,16 +24,16 @@ lists(const struct ul_listing *listing, uint64_t nid)
 	return position_of(listing, nid) >= 0;
 }
 
-/* Take @nid from its node. If it is connected, its messages need a record of their own. */
-static void
-evict(struct ul_peer_nid *nid)
+void
+ul_peer_nid_evict(struct ul_peer_nid *nid)
 {
 	struct ul_runtime *runtime = nid->runtime;
-	bool connected = nid->proven && ul_peer_nid_connections(nid, NULL) != 0;
 	uint64_t key = nid->nid;
+	bool needs_record = nid->proven && (ul_peer_nid_connections(nid, NULL) != 0 ||
+					    ul_peers_would_refuse(runtime, key));
 
 	ul_peer_nid_delete(nid);
-	if (connected)
+	if (needs_record)
 		ul_peers_meet_listed(runtime, key);
 }
 
@@ -53,7 +53,7 @@ ul_peer_node_dissolve(struct ul_peer_node *node)
 {
 	UL_NID_FOREACH(nid, node)
 		if (nid != node->primary)
-			evict(nid);
+			ul_peer_nid_evict(nid);
 	make_single_rail(node);
 }
 
@@ -101,11 +101,11 @@ part(struct ul_peer_nid *sender, const struct ul_listing *listing, bool multi_ra
 	else if (!is_stranger(sender))
 		return sender;
 	else if (sender != node->primary && !(multi_rail && stays(sender, listing)))
-		evict(sender);
+		ul_peer_nid_evict(sender);
 	else if (sender == node->primary)
 		UL_NID_FOREACH(nid, node)
 			if (nid != sender && !lists(listing, nid->nid))
-				evict(nid);
+				ul_peer_nid_evict(nid);
 	ul_peer_node_update(node);
 	return ul_peers_meet(node->runtime, key);
 }

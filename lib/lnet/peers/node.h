@@ -278,6 +278,11 @@ void ul_peer_node_end_discovery(struct ul_peer_node *node, int status);
 /* listing.c. The node at @from has listed its NIDs. Returns its record, or NULL. */
 struct ul_peer_node *ul_listing_merge(struct ul_runtime *runtime, uint64_t from,
 				      const struct ul_listing *listing, bool pushed);
+/*
+ * Take @nid from its node. It gets a record of its own if it is connected, or if a dial that is
+ * still under way would lead past an allow list.
+ */
+void ul_peer_nid_evict(struct ul_peer_nid *nid);
 /* Reduce the node to its primary NID. Each other that is connected becomes a node of its own. */
 void ul_peer_node_dissolve(struct ul_peer_node *node);
 /*

@@ -352,7 +352,7 @@ follow_connections(struct ul_peer_node *node, uint64_t now)
 		if (ul_peer_nid_connections(nid, NULL) != 0)
 			connected = true;
 		else if (!nid->listed && nid != node->primary && !may_have_late_messages(nid))
-			ul_peer_nid_delete(nid);
+			ul_peer_nid_evict(nid);
 	}
 	if (connected || node->connected || arrivals != node->received)
 		node->active_at = now;

@@ -125,6 +125,40 @@ TEST(a_host_that_a_server_lists_does_not_pass_the_allow_list_of_a_client)
 	}
 }
 
+/* As above, but c withdraws its second NID while a is dialling that. */
+TEST(a_dial_that_outlasts_the_listing_of_its_nid_does_not_pass_the_allow_list)
+{
+	for (unsigned wait_ms = 500; wait_ms <= 3000; wait_ms += 500) {
+		struct op *at_a;
+
+		rig_begin_sim(1);
+		b = add_rails_node("", "tcp tcp");
+		c = add_rails_node("", "tcp tcp");
+		a = add_node_with("", (struct sim_node_config){.rails = "tcp",
+							       .dial_only = true,
+							       .allow = LIST("10.0.0.1@tcp")});
+		open_sink(b);
+		at_a = open_sink(a);
+		script_list(b, KERNEL_FEATURES, 1, NIDS(b->nids[0], b->nids[1], c->nid));
+		meet(a, b);
+		CHECK_EQ(peer_of(a, c->nid).count, 2);
+		script_list(c, KERNEL_FEATURES, 100, NIDS(c->nids[0], c->nids[1]));
+		CHECK_EQ(sim_rail_remove(c, 1), 0);
+		rig_run_for(100);
+		sim_rail_cut(c, 1, SIM_RAIL_SILENT);
+		rig_run_for(wait_ms);
+		script_list(c, KERNEL_FEATURES, 101, NIDS(c->nids[0]));
+		CHECK_EQ(outcome(script_push(a, 0)), 0);
+		CHECK_EQ(sim_rail_add(c, 1), 0);
+		sim_rail_restore(c, 1);
+		rig_run_for(4000);
+		outcome(PUT(c, a, .source = c->nids[1], .flags = ULNET_PUT_ACK,
+			    .timeout_ms = 1000));
+		CHECK_EQ(at_a->requests, 0);
+		end_three();
+	}
+}
+
 TEST(a_primary_nid_that_is_taken_off_the_allow_list_is_not_dialled)
 {
 	char second[ULNET_NID_STRLEN];
