@@ -212,7 +212,9 @@ patience_ended(struct ul_timer *timer)
 	UL_LIST_FOREACH(node, &dial->queue) {
 		struct ul_tx *tx = UL_CONTAINER(node, struct ul_tx, link);
 
-		if (tx->movable && !ul_tx_leave_dial(tx, UL_DIAL_WAITED))
+		if (ul_hdr_is_routed(&tx->hdr)
+			    ? !ul_routed_leave_dial(dial->ni_core, tx)
+			    : tx->movable && !ul_tx_leave_dial(tx, UL_DIAL_WAITED))
 			await_patience(dial);
 	}
 }
@@ -253,7 +255,7 @@ ul_dispatch_dial(struct ul_ni_core *ni_core, struct ul_tx *tx)
 		dial = start_dial(ni_core, tx);
 	if (dial != NULL) {
 		ul_list_append(&dial->queue, &tx->link);
-		if (tx->movable)
+		if (tx->movable || ul_hdr_is_routed(&tx->hdr))
 			await_patience(dial);
 	} else if (!ul_ni_core_is_closing(ni_core)) {
 		ul_dispatch_starve(ni_core, tx, dispatch->dial_pool, &dispatch->dial_waiter);

@@ -87,6 +87,9 @@ enum ul_dial_age {
 /* A movable request needs a dial. Returns true if it has gone to try another path instead. */
 bool ul_tx_leave_dial(struct ul_tx *tx, enum ul_dial_age age);
 
+/* A routed message waits for a slow dial of @ni_core. Returns true if it has gone another way. */
+bool ul_routed_leave_dial(struct ul_ni_core *ni_core, struct ul_tx *tx);
+
 /*
  * The link's own protocol has brought the answer, as GET_DONE does. Call this before ul_tx_sent().
  * It does nothing if the operation has had its answer or has failed.

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Choosing a gateway, and a rail to a next hop. Thread: the data core. */
-#include "lnet/routing/core.h"
+#include "lnet/routing/forward.h"
 
 #define MAX_REROUTES 4
 
@@ -285,29 +285,54 @@ blames_connection(int status)
 	       status == -ETIMEDOUT;
 }
 
-bool
-ul_op_reroute(struct ul_op *op, int status, enum ul_left left)
+/* Queue @op, which has not left, for another gateway or rail. False if there is none. */
+static bool
+divert(struct ul_op *op)
 {
 	struct ulnet_core *core = op->md.core;
 	const struct ul_path failed = {
 		.ni_core = op->ni_core, .next_hop = op->tx.next_hop, .nid = op->tx.next_hop};
 	struct ul_route_choice choice;
 
-	if (op->md.status != 0 || left == UL_LEFT_YES || !blames_connection(status))
-		return false;
-	ul_hop_failed(op->ni_core, op->tx.next_hop, status);
-	if (left != UL_LEFT_NO || core->closing || op->reroutes == MAX_REROUTES ||
+	if (core->closing ||
 	    choose(ul_routing_core_of(core), op->tx.nid, op->route_source, &failed, &choice) != 0 ||
 	    ul_ni_core_is_closing(choice.path.ni_core) ||
 	    (choice.path.ni_core == failed.ni_core && choice.path.next_hop == failed.next_hop))
 		return false;
-	op->reroutes++;
 	op->tx.carrier = NULL;
 	ul_op_set_path(op, &choice.path);
 	set_source(op, &choice);
 	ul_list_move(&op->ni_core->dispatch.pending, &op->tx.link);
 	core->unflushed = true;
 	return true;
+}
+
+bool
+ul_op_reroute(struct ul_op *op, int status, enum ul_left left)
+{
+	if (op->md.status != 0 || left == UL_LEFT_YES || !blames_connection(status))
+		return false;
+	ul_hop_failed(op->ni_core, op->tx.next_hop, status);
+	if (left != UL_LEFT_NO || op->reroutes == MAX_REROUTES || !divert(op))
+		return false;
+	op->reroutes++;
+	return true;
+}
+
+/* A slow dial proves nothing, so it costs the path no health and the message none of its tries. */
+bool
+ul_routed_leave_dial(struct ul_ni_core *ni_core, struct ul_tx *tx)
+{
+	struct ul_op *op;
+
+	/* Another gateway may not reach a process: see way_back(). */
+	if (ul_nid_process(tx->hdr.dst_nid) != 0)
+		return false;
+	ul_route_suspect(ni_core->core, tx->next_hop);
+	if (tx->done != NULL)
+		return ul_forward_divert(tx);
+	op = UL_CONTAINER(tx, struct ul_op, tx);
+	return op->md.status == 0 && divert(op);
 }
 
 void

@@ -117,24 +117,50 @@ send_to(struct ul_transit *transit, const struct ul_hop *hop)
 }
 
 /* The hop is chosen again, as routes and rails may have changed while the message waited. */
+static UL_INLINE const char *
+find_hop_again(struct ul_transit *transit, struct ul_hop *hop)
+{
+	struct ul_routing_core *own = transit->pool->owner;
+	bool only;
+	const struct journey journey = {transit->tx.hdr.dst_nid, transit->arrival_net,
+					transit->to->nid, &transit->buf};
+
+	ul_table_of(own);
+	return find_hop(own, &journey, hop, &only);
+}
+
 static void
 send_on(struct ul_transit *transit)
 {
 	struct ul_routing_core *own = transit->pool->owner;
 	struct ul_hop hop;
-	bool only;
-	const struct journey journey = {transit->tx.hdr.dst_nid, transit->arrival_net,
-					transit->to->nid, &transit->buf};
-	const char *why;
+	const char *why = find_hop_again(transit, &hop);
 
-	ul_table_of(own);
-	why = find_hop(own, &journey, &hop, &only);
 	if (why != NULL)
 		drop_transit(transit, UL_DROP_OTHER, why);
 	else if (is_dead(own, &hop))
 		drop_transit(transit, UL_DROP_DEAD, "its next hop is dead");
 	else
 		send_to(transit, &hop);
+}
+
+bool
+ul_forward_divert(struct ul_tx *tx)
+{
+	struct ul_transit *transit;
+	struct ul_hop hop;
+
+	if (tx->done != on_sent)
+		return false;
+	transit = UL_CONTAINER(tx, struct ul_transit, tx);
+	if (find_hop_again(transit, &hop) != NULL || ul_ni_core_is_closing(hop.ni_core) ||
+	    (hop.ni_core == transit->hop.ni_core && hop.nid == transit->hop.nid) ||
+	    is_dead(transit->pool->owner, &hop))
+		return false;
+	ul_list_remove(&tx->link);
+	send_to(transit, &hop);
+	hop.ni_core->core->unflushed = true;
+	return true;
 }
 
 static void

@@ -97,6 +97,8 @@ void ul_forward_again(struct ul_routing_core *own, struct ul_rx *rx);
 void ul_forward_granted(struct ul_rx *rx, struct ul_transit *transit);
 /* The link has moved the payload into rx->transit, or has failed to. */
 void ul_forward_filled(struct ul_rx *rx);
+/* If the queued @tx is a forwarded message and has another next hop, send it there. */
+bool ul_forward_divert(struct ul_tx *tx);
 
 /* buffers.c. Init and fini are for the control thread. */
 int ul_router_pools_init(struct ul_routing_core *own);

@@ -129,6 +129,60 @@ TEST(new_messages_leave_a_gateway_within_a_second_of_its_losing_power)
 	}
 }
 
+TEST(messages_leave_a_dial_to_a_silent_gateway_within_a_second)
+{
+	FOR_EACH_SITE(site) {
+		struct sim_node *silent;
+
+		site_begin(site);
+		silent = add_router(site->settings, site->both);
+		sim_rail_cut(silent, 0, SIM_RAIL_SILENT);
+		ROUTE(client, server, silent->nids[0]);
+		open_buffer(server);
+		await_flood(flood(client, server, 8, 10), 1000);
+		await_flood(flood(client, server, 8, 10), 10);
+		rig_end();
+	}
+}
+
+TEST(forwarded_messages_leave_a_dial_to_a_silent_gateway_within_a_second)
+{
+	struct sim_node *silent;
+
+	chain_begin("tcp1");
+	silent = add_router("", "tcp tcp1");
+	sim_rail_cut(silent, 0, SIM_RAIL_SILENT);
+	ROUTE(router, server, silent->nids[0]);
+	open_buffer(server);
+	await_flood(flood(client, server, 8, 40000), 1000);
+	await_flood(flood(client, server, 8, 10), 10);
+	CHECK_COUNTER(router, "route_drops", 0);
+	rig_end();
+}
+
+TEST(messages_wait_for_slow_dials_to_all_gateways)
+{
+	struct sim_node *slow[2];
+	struct op *sink, *puts;
+
+	site_begin_ends(&sites[1]);
+	for (unsigned i = 0; i < 2; i++) {
+		slow[i] = add_router("", sites[1].both);
+		ROUTE(server, client, slow[i]->nids[1]);
+		sim_node_freeze(slow[i], true);
+		ROUTE(client, server, slow[i]->nids[0]);
+	}
+	sink = open_buffer(server);
+	puts = flood(client, server, 7, 10);
+	sim_run_for(world, 4000);
+	sim_node_freeze(slow[1], false);
+	await_flood(puts, 1000);
+	sim_node_freeze(slow[0], false);
+	sim_run_for(world, 1000);
+	CHECK_EQ(sink->requests, 7);
+	rig_end();
+}
+
 TEST(a_route_comes_up_within_seconds_of_its_gateway)
 {
 	FOR_EACH_SITE(site) {
