@@ -32,9 +32,10 @@ struct ul_check {
 	struct ul_check_ping {
 		struct ul_check *check;
 		uint32_t ni_bit;
+		bool decisive; /* messages can go to its NID, so its reply ends the check */
 	} pings[MAX_PINGS];
 	uint32_t sent_from, answered_on; /* masks of our interfaces */
-	bool has_reply;
+	bool has_reply, decided;
 	bool inconclusive; /* some ping could not be sent, or was cancelled */
 	uint32_t features, count;
 	struct ulnet_ping_entry listed[MAX_LISTED];
@@ -180,6 +181,16 @@ detach(struct ul_gateway *gateway)
 	gateway->check = NULL;
 }
 
+/* The reply may have come from one NID while another is still in the back-off of a restart. */
+static void
+end_backoffs(const struct ul_links *links, const struct ul_gateway_facts *facts)
+{
+	UL_NI_FOREACH(ni, links)
+		for (uint32_t i = 0; i < facts->nid_count; i++)
+			if (ul_nid_net(ni->nid) == ul_nid_net(facts->nids[i]))
+				ul_dial_end_backoff(ni, facts->nids[i]);
+}
+
 static void
 conclude(struct ul_routing *routing, const struct ul_check *check)
 {
@@ -188,6 +199,8 @@ conclude(struct ul_routing *routing, const struct ul_check *check)
 	uint64_t wait_ms = routing->settings.check_interval_ms;
 	bool down = false;
 
+	if (check->has_reply)
+		end_backoffs(ul_links_of(routing->runtime), &check->facts);
 	detach(gateway);
 	changed |= !gateway->facts.checked;
 	gateway->facts.checked = true;
@@ -217,25 +230,13 @@ conclude(struct ul_routing *routing, const struct ul_check *check)
 		ul_table_update(routing);
 }
 
-/* The reply may have come from one NID while another is still in the back-off of a restart. */
-static void
-end_backoffs(const struct ul_links *links, const struct ul_gateway_facts *facts)
-{
-	UL_NI_FOREACH(ni, links)
-		for (uint32_t i = 0; i < facts->nid_count; i++)
-			if (ul_nid_net(ni->nid) == ul_nid_net(facts->nids[i]))
-				ul_dial_end_backoff(ni, facts->nids[i]);
-}
-
 static void
 on_replied(struct ul_call *call)
 {
 	const struct ul_check *check = UL_CONTAINER(call, struct ul_check, replied);
 
-	if (check->gateway == NULL)
-		return;
-	end_backoffs(ul_links_of(check->own->routing->runtime), &check->facts);
-	conclude(check->own->routing, check);
+	if (check->gateway != NULL)
+		conclude(check->own->routing, check);
 }
 
 static void
@@ -247,7 +248,7 @@ free_check(struct ul_check *check)
 	ul_free(check->own->core->runtime, check, sizeof(*check));
 }
 
-/* The first reply has ended the check, but only the last ping shows which rails work. */
+/* A reply may have ended the check, but only the last ping shows which rails work. */
 static void
 note_rails(struct ul_routing *routing, const struct ul_check *check)
 {
@@ -301,12 +302,14 @@ on_ping(const struct ulnet_event *event, void *arg)
 
 	if (event->status == 0)
 		check->answered_on |= ping->ni_bit;
-	if (event->status == 0 && !check->has_reply) {
+	if (event->status == 0 && !check->decided) {
 		check->has_reply = true;
+		check->decided = ping->decisive;
 		check->features = event->ping->features;
 		check->count = UL_MIN(event->ping->count, (uint32_t)MAX_LISTED);
 		memcpy(check->listed, event->ping->entries, check->count * sizeof(*check->listed));
-		tell_control(check, &check->replied, on_replied);
+		if (check->decided)
+			tell_control(check, &check->replied, on_replied);
 	}
 	ping_ended(check, event->status);
 }
@@ -320,6 +323,8 @@ send_pings(struct ul_call *call)
 
 	check->pending = 1;
 	for (uint32_t i = 0; i < check->facts.nid_count; i++) {
+		bool decisive = ul_path_same_node(core, check->facts.nids[0], check->facts.nids[i]);
+
 		UL_NI_FOREACH(ni, ul_links_of(core->runtime)) {
 			const struct ulnet_op op = {
 				.size = sizeof(op),
@@ -334,7 +339,8 @@ send_pings(struct ul_call *call)
 			if (ul_nid_net(check->facts.nids[i]) != net || ul_nid_net(ni->nid) != net ||
 			    !ni->up || sent == MAX_PINGS)
 				continue;
-			check->pings[sent++] = (struct ul_check_ping){check, 1U << ni->index};
+			check->pings[sent++] =
+				(struct ul_check_ping){check, 1U << ni->index, decisive};
 			check->sent_from |= 1U << ni->index;
 			check->pending++;
 			rc = ulnet_ping(core, &op, NULL);

@@ -145,6 +145,30 @@ TEST(a_gateway_that_answers_on_one_nid_is_dialled_on_the_other_at_once)
 	rig_end();
 }
 
+TEST(a_reply_from_a_nid_that_messages_cannot_take_does_not_clear_a_gateway)
+{
+	const struct site site = {"tcp", "o2ib", "tcp o2ib", ""};
+	struct sim_node *cut;
+
+	site_begin_ends(&site);
+	CHECK_EQ(ulnet_setting_set(client->engine, "discovery", 0), 0);
+	router = site_add_router(&site, 0);
+	cut = add_router("", "tcp o2ib tcp");
+	ROUTE(client, server, cut->nids[0]);
+	ROUTE(server, client, cut->nids[1]);
+	open_buffer(server);
+	await_flood(flood(client, server, 8, 10), 100);
+	sim_run_for(world, 1000);
+	sim_rail_cut(cut, 0, SIM_RAIL_SILENT);
+	flood(client, server, 2, 10);
+	sim_run_for(world, 500);
+	for (unsigned i = 0; i < 200; i++) {
+		await_flood(flood(client, server, 2, 10), 10);
+		sim_run_for(world, 5);
+	}
+	rig_end();
+}
+
 TEST(a_kernel_is_sent_to_by_its_other_nid_only_after_a_failure)
 {
 	struct op *sink;
