@@ -116,7 +116,7 @@ TEST(new_messages_leave_a_silent_rail_of_either_hop_within_a_second)
 	for (const struct site *site = two_rails; site < two_rails + 2; site++) {
 		for (unsigned rail = 0; rail < 4; rail++) {
 			site_begin(site);
-			sim_run_for(world, 1000);
+			sim_run_for(world, 10000); /* until discovery's monitors have ended */
 			open_buffer(server);
 			await_flood(flood(client, server, 8, 40000), 100);
 			sim_rail_cut(router, rail, SIM_RAIL_SILENT);
