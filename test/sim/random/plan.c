@@ -223,6 +223,7 @@ plan_host(struct run *run, struct host *host)
 	static const char *const everyone[] = {"192.0.2.[1-4]@o2ib", "*@o2ib1",         "*@o2ib2",
 					       "192.0.2.[1-4]@tcp",  "*@tcp1",          "*@tcp2",
 					       "10.0.*.*@tcp",       "10.100.*.*@o2ib", NULL};
+	static const char *const first_rails[] = {"10.0.0.*@tcp", "10.100.0.*@o2ib", NULL};
 	const char *rails = name_rails(host);
 	struct sim_node_config config = {
 		.rails = run->kind != KIND_PLAIN ? rails : NULL,
@@ -240,6 +241,9 @@ plan_host(struct run *run, struct host *host)
 		.stopped = true,
 	};
 
+	/* As the nbdkit plugin, which admits one NID of its server and dials the others. */
+	if (run->kind == KIND_RAILS && config.dial_only && config.allow == NULL)
+		config.allow = first_rails;
 	FOR_EACH_RAIL(rail, host)
 		config.rail_args[rail->index] = rail;
 	ul_list_init(&host->areas);

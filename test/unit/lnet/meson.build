@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-foreach name : ['lazy', 'match', 'once', 'op', 'parked', 'resend', 'udsp', 'watch']
-  program = executable('lnet-' + name, name + '_ut.c', dependencies: sim_dep)
+foreach name : ['failover', 'lazy', 'match', 'once', 'op', 'parked', 'resend', 'udsp', 'watch']
+  rig = name in ['failover', 'resend'] ? ['failover.c'] : []
+  program = executable('lnet-' + name, name + '_ut.c', rig, dependencies: sim_dep)
   test('lnet-' + name, program, protocol: 'tap', suite: 'unit', timeout: 120)
 endforeach

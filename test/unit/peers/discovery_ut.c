@@ -55,13 +55,12 @@ TEST(a_client_that_admits_only_its_server_uses_all_of_its_nids)
 
 TEST(a_peer_whose_record_found_no_memory_is_discovered_all_the_same)
 {
-	for (unsigned failing = 0; failing < 12; failing++) {
-		begin("tcp tcp", "tcp tcp");
-		set(b, "discovery", 0);
+	for (unsigned failing = 0; failing < 24; failing++) {
+		begin("o2ib o2ib", "o2ib");
 		a->fail_alloc = (struct sim_failure){.skip = failing, .count = 1};
 		if (outcome(PUT(a, b, .flags = ULNET_PUT_ACK)) == 0) {
-			rig_run_for(100);
-			CHECK_EQ(peer_count(a), 1);
+			rig_run_for(3000);
+			CHECK_EQ(peer_of(b, a->nid).count, 2);
 		}
 		rig_end();
 	}
