@@ -4,7 +4,7 @@
 # node, and "peer".
 export LST_SESSION=1
 RPC_TIMEOUT=/sys/module/lnet_selftest/parameters/rpc_timeout
-batches=0 scope=()
+batches=0 scope=() o2ib_parameters=()
 
 # load MODULE [PARAMETER...]
 load() {
@@ -18,7 +18,12 @@ load_lnet() {
 	export LD_LIBRARY_PATH=/run/tools
 	credits=$1
 	load libcfs libcfs_console_ratelimit=0 && load lnet "${@:2}" &&
-		load ko2iblnd "peer_credits=$1" && load ksocklnd "peer_credits=$1"
+		load ko2iblnd "peer_credits=$1" "${o2ib_parameters[@]}" && load ksocklnd "peer_credits=$1"
+}
+
+# set_key_count COUNT: the memory keys of each o2ib interface. Call it before load_lnet.
+set_key_count() {
+	o2ib_parameters=("fmr_pool_size=$1")
 }
 
 # start_lnet PEER_CREDITS [PARAMETER...]: with no net yet.
