@@ -61,7 +61,8 @@ struct tcp_handshake {
 	uint32_t port;     /* the peer's source port, if the peer dialled */
 	enum tcp_handshake_state state;
 	struct ul_list link;
-	struct ul_timer limit, again;
+	struct ul_timer limit, again, slow;
+	bool probes; /* the socket has the short keepalive of a slow dial */
 	uint64_t began;
 	uint64_t deadline;     /* 0 once it has been extended */
 	struct tcp_peer *peer; /* the peer that we dial, or NULL if the peer dialled */

@@ -9,6 +9,7 @@
 #define AGAIN_MS 4
 #define STALLED_NS (250 * UL_MS) /* a handshake, or this thread, that takes so long has stalled */
 #define GRACE_MS 1000
+#define PROBE_SECONDS 1U
 
 static const char not_lnet[] = "it does not speak LNet";
 
@@ -50,11 +51,28 @@ timed_out(struct ul_timer *timer)
 									 : NULL);
 }
 
+/* The peer may have closed the socket while the link was down. Only a probe would bring a reset. */
+static void
+probe_slow_dial(struct ul_timer *timer)
+{
+	struct tcp_handshake *handshake = UL_CONTAINER(timer, struct tcp_handshake, slow);
+	struct ul_tunables tunables = handshake->tcp->ni->tunables;
+
+	tunables.keepalive_idle = tunables.keepalive_intvl = PROBE_SECONDS;
+	UL_TCP_OS(handshake->tcp->ni, set_options, handshake->fd, &tunables);
+	handshake->probes = true;
+}
+
 static void
 report_hello(struct ul_timer *timer)
 {
 	struct tcp_handshake *handshake = UL_CONTAINER(timer, struct tcp_handshake, again);
+	const struct ulnet_net *ni = handshake->tcp->ni;
 
+	ul_timer_stop(&handshake->slow);
+	if (handshake->probes)
+		UL_TCP_OS(ni, set_options, handshake->fd, &ni->tunables);
+	handshake->probes = false;
 	if (!handshake->ops->hello_received(handshake))
 		ul_timer_start(ul_tcp_timers(handshake->tcp), timer, AGAIN_MS);
 }
@@ -112,11 +130,15 @@ ul_tcp_handshake_create(struct tcp_ni *tcp, const struct tcp_handshake_ops *ops,
 	enlist(handshake, tcp);
 	ul_timer_init(&handshake->limit, timed_out);
 	ul_timer_init(&handshake->again, report_hello);
+	ul_timer_init(&handshake->slow, probe_slow_dial);
 	if (!watch(handshake, EPOLL_CTL_ADD, peer != NULL ? EPOLLOUT : EPOLLIN)) {
 		ul_tcp_handshake_free(handshake);
 		return NULL;
 	}
 	ul_timer_start(ul_tcp_timers(tcp), &handshake->limit, limit_ms);
+	if (peer != NULL)
+		ul_timer_start(ul_tcp_timers(tcp), &handshake->slow,
+			       PROBE_SECONDS * UINT64_C(1000));
 	return handshake;
 }
 
@@ -143,6 +165,7 @@ ul_tcp_handshake_free(struct tcp_handshake *handshake)
 	delist(handshake);
 	ul_timer_stop(&handshake->limit);
 	ul_timer_stop(&handshake->again);
+	ul_timer_stop(&handshake->slow);
 	ul_free(handshake->tcp->ni->runtime, handshake, sizeof(*handshake));
 }
 

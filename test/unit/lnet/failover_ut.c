@@ -101,6 +101,24 @@ TEST(a_rail_returns_soon_although_its_pings_meet_several_stale_connections)
 	rig_end();
 }
 
+TEST(a_dial_whose_socket_the_peer_closed_during_a_cut_is_repeated_soon)
+{
+	struct op *put;
+
+	rig_begin_sim(1);
+	a = add_rails_node("", "tcp");
+	b = add_rails_node("", "tcp");
+	b->execs[SIM_CONTROL].frozen = true;
+	put = PUT(a, b, .flags = ULNET_PUT_ACK);
+	rig_run_for(10);
+	sim_node_crash(b, SIM_CRASH_HOST);
+	restart_node(b);
+	EXPOSE(b, .length = 8, .flags = OPEN);
+	AWAIT(put->ended, 2500);
+	CHECK_EQ(put->status, 0);
+	rig_end();
+}
+
 TEST(a_resend_prefers_a_healthy_path_to_one_that_shares_nothing)
 {
 	rig_begin_sim(1);
