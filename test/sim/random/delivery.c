@@ -61,6 +61,9 @@ is_owed(const struct op *op)
 			       op->base.began;
 	if (from->run->mode == MODE_HARMLESS_FAULTS)
 		return !op->one_path || from->run->troubles == 0;
+	/* It drops what comes from a NID that its allow list lacks, until that NID is proven. */
+	if (op->to->admits_few && !from->run->undisturbed)
+		return false;
 	if (is_routed(from, op->address))
 		return from->run->undisturbed;
 	return stayed_connected(op);

@@ -242,7 +242,8 @@ plan_host(struct run *run, struct host *host)
 	};
 
 	/* As the nbdkit plugin, which admits one NID of its server and dials the others. */
-	if (run->kind == KIND_RAILS && config.dial_only && config.allow == NULL)
+	host->admits_few = run->kind == KIND_RAILS && config.dial_only && config.allow == NULL;
+	if (host->admits_few)
 		config.allow = first_rails;
 	FOR_EACH_RAIL(rail, host)
 		config.rail_args[rail->index] = rail;

@@ -193,6 +193,7 @@ check_return(struct rail *rail)
 	SIM_TRACE(run->world, "PHASE traffic returns to rail %u of node %u", rail->index,
 		  host->node->number);
 	run->busy = false;
+	workload_expose_planned(run);
 	while (!carries_a_put(rail, inward ? other : host, inward ? host : other)) {
 		/* The bytes of an operation that still waits count against the rail that it took.
 		 */

@@ -121,6 +121,7 @@ struct host {
 	unsigned lasting_reach;  /* enum sim_reach: the keys that may outlive a transfer */
 	uint32_t transaction_ms; /* the default deadline */
 	bool extensions, discovery, failover, lost_device;
+	bool admits_few; /* its allow list has one NID of each node */
 	unsigned starts; /* how many times the node has started */
 	unsigned crashes;
 	unsigned epoch;      /* counts its starts, and changes of interfaces that may rename it */
