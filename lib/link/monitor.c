@@ -36,6 +36,8 @@ tick(struct ul_timer *timer)
 	sample = ni_core->link->sample_rail(channel, ms);
 	if (sample.unacked_ms < limit) {
 		monitor->reported = false;
+		if (sample.unacked_ms != 0 && monitor->used)
+			ul_channel_falters(channel);
 	} else if (!monitor->reported && ul_channel_stalled(channel)) {
 		monitor->reported = true;
 		ul_count(&ni_core->counters.rail_timeouts, 1);

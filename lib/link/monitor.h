@@ -37,6 +37,9 @@ void ul_monitor_observe(struct ul_channel *channel);
 /* ul_monitor_observe() for each of the core's channels to @next_hop. */
 void ul_monitor_hop(struct ul_ni_core *ni_core, uint64_t next_hop);
 
+/* For LNet to define. @channel has had no ACK for a tick, so its operations may soon move. */
+void ul_channel_falters(const struct ul_channel *channel);
+
 /*
  * For LNet to define. Returns whether the peer has a healthy path, to which traffic now moves. If
  * not, it is called again at each tick for as long as the stall lasts.

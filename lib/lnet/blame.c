@@ -15,6 +15,8 @@ ul_path_has_alternative(const struct ul_path *path)
 
 	if (healthy != 1)
 		return healthy != 0;
+	if (ul_path_readiness(path).others)
+		return true;
 	return ul_path_choose(core, &(struct ul_path_wish){.nid = path->nid}, &best) == 0 &&
 	       !ul_path_equal(&best, path);
 }
@@ -69,6 +71,20 @@ ul_path_blame(const struct ul_path *path, int status)
 	state->blamed_hop = path->next_hop;
 	state->blamed_at = core->exec.now;
 	ul_path_report(path->ni_core, path->next_hop, result_of(status));
+}
+
+/* Other paths may use the same dead rail. They are judged together, and not one after another. */
+void
+ul_channel_falters(const struct ul_channel *channel)
+{
+	const struct ulnet_core *core = channel->ni_core->core;
+	uint64_t nid;
+
+	for (unsigned i = 0; (nid = ul_peers_nid_at(core, channel->next_hop, i)) != 0; i++)
+		UL_NI_FOREACH(ni, ul_links_of(core->runtime))
+			if (ni->cores[core->index] != NULL &&
+			    ul_nid_net(ni->nid) == ul_nid_net(nid))
+				ul_monitor_hop(ni->cores[core->index], nid);
 }
 
 bool

@@ -265,10 +265,12 @@ ul_path_choose(struct ulnet_core *core, const struct ul_path_wish *wish, struct 
 	return 0;
 }
 
+/* The interface's own health is left out: it may have been lost toward another peer or NID. */
 static bool
 is_healthy(const struct ul_peer_path *path)
 {
-	return path->ni->up && !path->down && health_of(path) == ULNET_MAX_HEALTH;
+	return path->ni->up && !path->down &&
+	       path->to->pairs[path->ni->index].health == ULNET_MAX_HEALTH;
 }
 
 struct ul_path_readiness
@@ -284,7 +286,7 @@ ul_path_readiness(const struct ul_path *path)
 
 		if (ni_core == NULL || at->standing != UL_PAIR_READY || !is_healthy(at))
 			continue;
-		if (ni_core == path->ni_core && at->to->nid == path->nid)
+		if (ni_core == path->ni_core && at->to->nid == path->next_hop)
 			readiness.itself = true;
 		else
 			readiness.others = true;

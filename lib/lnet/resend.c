@@ -15,9 +15,9 @@
 #include "lnet/md.h"
 
 #define FIRST_DELAY_MS 4U
-#define DELAY_DOUBLINGS 6U
+#define DELAY_DOUBLINGS 5U
 /* After a rail has failed, wait about 2 s in all for another: a dial's back-off is 1 s. */
-#define MAX_WAITS 13U
+#define MAX_WAITS 20U
 /* A watch must have found a connection by then, or the peer may have used up those waits. */
 #define WATCH_GAP_NS (1500 * UL_MS)
 #define FREE_RESETS                                                                                \
@@ -214,7 +214,8 @@ bool
 ul_tx_leave_dial(struct ul_tx *tx, enum ul_dial_age age)
 {
 	struct ul_op *op = op_of(tx);
-	const struct ul_path path = path_of(op);
+	/* By the primary NID, since the peer may have withdrawn the one that is being dialled. */
+	const struct ul_path path = {op->ni_core, op->tx.next_hop, op->resend.peer};
 
 	if (age == UL_DIAL_NEW && !op->resend.handed_over)
 		return false;

@@ -2,6 +2,8 @@
 /* Which rail is left when, for which other, and what a watch makes of that. */
 #include "failover.h"
 
+#include <ulnet/peer.h>
+
 #include "lnet/md.h"
 
 TEST(a_frozen_peer_or_core_is_not_taken_for_a_dead_rail)
@@ -65,22 +67,22 @@ TEST(a_spare_pair_takes_over_when_each_node_has_lost_another_rail)
 	}
 }
 
+/* With no rail_timeout, only the PUT finds out which rails are dead. */
 TEST(the_default_retry_count_outlasts_the_loss_of_all_rails_but_one)
 {
 	for (unsigned left = 0; left < 4; left++) {
 		struct op *sink, *put;
 
 		rig_begin_sim(1);
-		a = add_rails_node("", "tcp tcp1 tcp2 tcp3 tcp4");
-		b = add_rails_node("", "tcp tcp1 tcp2 tcp3 tcp4");
+		a = add_rails_node("rail_timeout=0", "o2ib o2ib1 o2ib2 o2ib3 o2ib4");
+		b = add_rails_node("rail_timeout=0", "o2ib o2ib1 o2ib2 o2ib3 o2ib4");
 		warm_up();
-		rig_run_for(5000); /* so that only the PUT finds out which rails are dead */
 		sink = EXPOSE(b, .length = 8, .flags = OPEN);
 		for (unsigned rail = 0; rail < 5; rail++)
 			if (rail != left)
 				sim_rail_cut(b, rail, SIM_RAIL_SILENT);
 		put = PUT(a, b, .flags = ULNET_PUT_ACK);
-		AWAIT(put->ended, 2000);
+		AWAIT(put->ended, 4000);
 		CHECK_EQ(put->status, 0);
 		CHECK_EQ(sink->requests, 1);
 		rig_end();
@@ -115,6 +117,62 @@ TEST(a_dial_whose_socket_the_peer_closed_during_a_cut_is_repeated_soon)
 	restart_node(b);
 	EXPOSE(b, .length = 8, .flags = OPEN);
 	AWAIT(put->ended, 2500);
+	CHECK_EQ(put->status, 0);
+	rig_end();
+}
+
+TEST(a_silent_rail_is_left_for_an_interface_that_has_lost_health_elsewhere)
+{
+	EACH_LAYOUT(layout) {
+		struct mix mix;
+
+		begin(layout);
+		CHECK_EQ(ulnet_net_set_health(a->nets[0], 500), 0);
+		sim_rail_cut(b, 1, SIM_RAIL_SILENT);
+		start_mix(&mix);
+		AWAIT(has_ended(&mix), 1000);
+		check_mix(&mix);
+		rig_end();
+	}
+}
+
+TEST(an_operation_leaves_the_dial_of_a_nid_that_the_peer_withdraws)
+{
+	struct op *puts = op_new();
+
+	begin(&layouts[0]);
+	rig_run_for(200000);
+	EXPOSE(b, .length = 8, .flags = OPEN);
+	sim_rail_cut(a, 0, SIM_RAIL_LINK_DOWN);
+	sim_rail_cut(b, 1, SIM_RAIL_SILENT);
+	PUT(a, b, .into = puts, .flags = ULNET_PUT_ACK);
+	rig_run_for(10);
+	sim_rail_restore(a, 0);
+	CHECK_EQ(sim_rail_remove(b, 1), 0);
+	AWAIT(puts->finals == 1, 1000);
+	CHECK_EQ(puts->failures, 0);
+	rig_end();
+}
+
+TEST(dead_rails_are_noticed_together)
+{
+	struct op *put;
+
+	rig_begin_sim(1);
+	a = add_rails_node("", "tcp tcp1 tcp2 tcp3");
+	b = add_rails_node("", "tcp tcp1 tcp2 tcp3");
+	warm_up();
+	rig_run_for(5000);
+	EXPOSE(b, .length = 8, .flags = OPEN);
+	CHECK_EQ(ulnet_udsp_add(
+			 a->engine,
+			 &(struct ulnet_udsp){.size = sizeof(struct ulnet_udsp), .src = "tcp[0-2]"},
+			 -1),
+		 0);
+	for (unsigned rail = 0; rail < 3; rail++)
+		sim_rail_cut(b, rail, SIM_RAIL_SILENT);
+	put = PUT(a, b, .flags = ULNET_PUT_ACK);
+	AWAIT(put->ended, 700);
 	CHECK_EQ(put->status, 0);
 	rig_end();
 }
