@@ -83,6 +83,7 @@ ul_channel_open(struct ul_channel *channel, struct ul_ni_core *ni_core, uint64_t
 	channel->ni_core = ni_core;
 	channel->next_hop = next_hop;
 	channel->closed = 0;
+	channel->opened_at = ni_core->core->exec.now;
 	++*ul_channel_opens(ni_core->core->runtime, next_hop);
 	ul_list_init(&channel->awaiting);
 	ul_monitor_init(channel);

@@ -39,6 +39,7 @@ struct ul_channel {
 	/* See ul_channel_tick(). */
 	uint32_t unanswered_ms;
 	bool overdue; /* an awaiting request has timed out, and the peer has been silent since */
+	uint64_t opened_at;
 	struct ul_monitor monitor;
 };
 

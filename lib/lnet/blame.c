@@ -73,6 +73,14 @@ ul_path_blame(const struct ul_path *path, int status)
 	ul_path_report(path->ni_core, path->next_hop, result_of(status));
 }
 
+void
+ul_path_watch_for_peer(const struct ul_rx *rx)
+{
+	ul_monitor_hop(rx->ni_core, rx->from);
+	if (ul_rx_is_resend(rx))
+		ul_path_doubt_others(rx->ni_core, rx->from);
+}
+
 /* Other paths may use the same dead rail. They are judged together, and not one after another. */
 void
 ul_channel_falters(const struct ul_channel *channel)

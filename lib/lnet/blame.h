@@ -17,4 +17,10 @@ bool ul_path_has_alternative(const struct ul_path *path);
 /* The operations that fail with one connection count as one failure of its path. */
 void ul_path_blame(const struct ul_path *path, int status);
 
+/*
+ * The numbered request @rx has come to an interface that only dials. Its sender cannot replace a
+ * connection that it gives up, so this node must find out about that rail too.
+ */
+void ul_path_watch_for_peer(const struct ul_rx *rx);
+
 #endif

@@ -12,6 +12,7 @@
  * waits. That is so for a transfer that failed with its connection, and for every GET until the
  * initiator's receipt has come. A resend then moves the data again, without a second match.
  */
+#include "lnet/blame.h"
 #include "lnet/match.h"
 
 #define FIRST_RECORDS 256
@@ -373,6 +374,9 @@ ul_once_examine(struct ulnet_core *core, struct ul_rx *rx)
 
 	if (ul_number_kind(&rx->hdr) == UL_NUMBER_RECEIPT)
 		return take_receipt(core, rx);
+	if (UL_UNLIKELY(rx->ni_core->ni->dial_only) && !ul_lnet_core_of(core)->deferred &&
+	    core == rx->ni_core->core)
+		ul_path_watch_for_peer(rx);
 	if (ul_rx_is_resend(rx) && !ul_lnet_core_of(core)->deferred)
 		return UL_RX_LATER;
 	record = record_for(core, rx);

@@ -360,6 +360,14 @@ ul_path_peer_knows(const struct ulnet_core *core, uint64_t nid, const struct uln
 }
 
 bool
+ul_path_awaits_push(const struct ul_ni_core *ni_core, uint64_t nid)
+{
+	const struct ul_peer_view *view = view_of(ni_core->core, nid);
+
+	return view != NULL && view->untold >> ni_core->ni->index & 1;
+}
+
+bool
 ul_path_leads_to_ulnet(const struct ulnet_core *core, uint64_t nid)
 {
 	const struct ul_peer_view *view = view_of(core, nid);

@@ -58,6 +58,9 @@ bool ul_path_same_node(const struct ulnet_core *core, uint64_t a, uint64_t b);
 /* Whether the Multi-Rail peer that has @nid has acknowledged a push from @ni. */
 bool ul_path_peer_knows(const struct ulnet_core *core, uint64_t nid, const struct ulnet_net *ni);
 
+/* Whether that peer knows other interfaces of ours, but could not yet name the one of @ni_core. */
+bool ul_path_awaits_push(const struct ul_ni_core *ni_core, uint64_t nid);
+
 /* Whether the node that has @nid is known to be a ulnet node. */
 bool ul_path_leads_to_ulnet(const struct ulnet_core *core, uint64_t nid);
 
@@ -88,6 +91,9 @@ enum ul_path_result {
  * the other paths at once, and starts recovery pings. Successes need not be reported.
  */
 void ul_path_report(struct ul_ni_core *ni_core, uint64_t next_hop, enum ul_path_result result);
+
+/* Have the peer's paths other than that from @ni_core to @next_hop pinged before their next use. */
+void ul_path_doubt_others(const struct ul_ni_core *ni_core, uint64_t next_hop);
 
 /* A path that is not ready yet has stalled. It keeps its health, but no push waits for it. */
 void ul_path_report_silence(const struct ul_path *path);

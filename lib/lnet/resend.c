@@ -72,7 +72,7 @@ queue(struct ul_op *op)
 	op->md.expecting = hdr->type == UL_HDR_GET || op->resend.kind != UL_NUMBER_NO_ACK;
 	op->md.sending = true;
 	op->length = hdr->length | hdr->wanted;
-	op->resend.handed_over = false;
+	op->resend.handed_over = op->resend.held = false;
 	ul_list_append(&op->ni_core->dispatch.pending, &op->tx.link);
 	op->md.core->unflushed = true;
 }
@@ -187,7 +187,13 @@ ul_tx_prepare(struct ul_channel *channel, struct ul_tx *tx)
 		ul_tx_failed(tx, -ECONNRESET, UL_LEFT_NO);
 		return false;
 	}
-	if (is_watch(op) && ul_now(op->md.core->runtime) > resend->began + WATCH_GAP_NS)
+	if (resend->was_resent && resend->waits < MAX_WAITS &&
+	    ul_path_awaits_push(op->ni_core, resend->peer)) {
+		resend->held = true;
+		ul_tx_failed(tx, -ECONNABORTED, UL_LEFT_NO);
+		return false;
+	}
+	if (is_watch(op) && channel->opened_at > resend->began + WATCH_GAP_NS)
 		resend->stopped = resend->first_failure;
 	/* This is inside a poll. At the operation's start the core's clock may have been old. */
 	if (resend->attempt == 0)
@@ -268,7 +274,7 @@ after_staying(struct ul_op *op, int status)
 
 	if (status == -ECONNABORTED) {
 		resend->misses = 0;
-		return NEXT_NOW;
+		return resend->held ? NEXT_DELAYED : NEXT_NOW;
 	}
 	if (resend->misses++ < resend->paths)
 		return NEXT_NOW;

@@ -30,6 +30,7 @@ struct ul_resend {
 	uint8_t waits;    /* delays so far */
 	bool repeatable;  /* the peer would not act on this attempt a second time */
 	bool handed_over; /* a channel has had this attempt */
+	bool held;        /* this attempt has been put off until the peer knows its interface */
 	bool was_resent;
 	bool left_dial; /* since it last left, an attempt has given up waiting for a dial */
 	bool timed_out; /* an attempt that had left got no answer */

@@ -151,6 +151,22 @@ ul_path_report(struct ul_ni_core *ni_core, uint64_t next_hop, enum ul_path_resul
 }
 
 void
+ul_path_doubt_others(const struct ul_ni_core *ni_core, uint64_t next_hop)
+{
+	struct ul_peer_nid *nid = ul_peer_nid_find(ni_core->core->runtime, next_hop);
+	const struct ul_peer_view *view = nid != NULL ? nid->view : NULL;
+
+	for (uint32_t i = 0; view != NULL && i < view->path_count; i++) {
+		const struct ul_peer_path *path = &view->paths[i];
+
+		if ((path->ni != ni_core->ni || path->to != nid) && is_sound(path)) {
+			ul_health_change(&path->to->pairs[path->ni->index].health, -1);
+			report_pair(ni_core->core, nid);
+		}
+	}
+}
+
+void
 ul_path_report_silence(const struct ul_path *path)
 {
 	struct ulnet_core *core = path->ni_core->core;

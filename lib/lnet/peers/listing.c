@@ -7,8 +7,6 @@
  */
 #include "lnet/peers/node.h"
 
-#define WIND_DOWN_NS (900 * UL_MS)
-
 static int
 position_of(const struct ul_listing *listing, uint64_t nid)
 {
@@ -61,7 +59,7 @@ void
 ul_peer_node_wind_down(struct ul_peer_node *node)
 {
 	if (node->flags & ULNET_PEER_MULTI_RAIL)
-		node->dissolve_at = node->runtime->control.now + WIND_DOWN_NS;
+		node->dissolve_at = node->runtime->control.now + UL_WIND_DOWN_NS;
 	UL_NID_FOREACH(nid, node) {
 		nid->listed = false;
 		if (!nid->proven)
@@ -177,6 +175,14 @@ list_again(struct ul_peer_nid *nid)
 	nid->listed = true;
 }
 
+static void
+unlist(struct ul_peer_nid *nid)
+{
+	if (nid->listed)
+		nid->unlisted_at = nid->runtime->control.now;
+	nid->listed = false;
+}
+
 /* A claim that its NID has denied is tried again only when the claimant insists, with a push. */
 static void
 claim_again(struct ul_peer_nid *nid)
@@ -206,7 +212,7 @@ take_nids(struct ul_peer_node *node, const struct ul_listing *listing, bool push
 		if (!lists(listing, nid->nid) && !nid->proven)
 			ul_peer_nid_delete(nid);
 		else if (!lists(listing, nid->nid))
-			nid->listed = false;
+			unlist(nid);
 		else if (nid->proven)
 			list_again(nid);
 		else if (pushed)

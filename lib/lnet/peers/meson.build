@@ -7,6 +7,7 @@ lib_sources += files(
   'load.c',
   'manage.c',
   'pairs.c',
+  'presence.c',
   'probe.c',
   'push.c',
   'table.c',

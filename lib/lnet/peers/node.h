@@ -15,6 +15,9 @@
 #define UL_MAX_DISCOVERED_NIDS 32 /* of one peer, those that await proof among them */
 #define UL_MAX_PEER_RECORDS 262144U
 
+/* For so long a NID keeps its node's name, for the messages that are on their way from it. */
+#define UL_WIND_DOWN_NS (900 * UL_MS)
+
 /* In place of an interface's index: the pair of a NID that lies beyond a router. */
 #define UL_ROUTED 0
 
@@ -58,6 +61,7 @@ struct ul_peer_nid {
 	bool restarted; /* and has not listed its NIDs since */
 	bool expired;   /* its grace has ended, and report must free it */
 	uint64_t incarnation;
+	uint64_t unlisted_at; /* when a list of its node first lacked it */
 	struct ul_grace grace;
 
 	struct ul_peer_nid_core {
@@ -86,8 +90,9 @@ struct ul_peer_view {
 	/* Two views are equal if they are from here on. */
 	struct ul_peer_nid *primary;
 	bool multi_rail, is_kernel;
-	bool outsider; /* as in struct ul_peer_node */
-	uint32_t told; /* as in struct ul_peer_node */
+	bool outsider;   /* as in struct ul_peer_node */
+	uint32_t told;   /* as in struct ul_peer_node */
+	uint32_t untold; /* the interfaces that await a push, if there are any in told */
 	/* A mask of our interfaces: the peer takes what any path brings for an answer from those.
 	 */
 	uint32_t answering;
@@ -264,6 +269,11 @@ bool ul_peers_would_refuse(const struct ul_runtime *runtime, uint64_t nid);
 bool ul_peer_node_publish(struct ul_peer_node *node);
 /* Whether the node has to hear a push from @ni before it can know @ni for ours. */
 bool ul_peer_node_needs_telling(const struct ul_peer_node *node, const struct ulnet_net *ni);
+
+/* presence.c. Take note of the node's connections. Returns when to do so again, or UINT64_MAX. */
+uint64_t ul_peer_node_follow(struct ul_peer_node *node);
+/* When the node's record is to be deleted if nothing happens, or UINT64_MAX. */
+uint64_t ul_peer_node_expiry(const struct ul_peer_node *node);
 
 /* tend.c. After any change: publish the node at once, and send what is due in the next step. */
 void ul_peer_node_update(struct ul_peer_node *node);

@@ -307,6 +307,8 @@ make_view(const struct ul_peer_node *node, const struct candidates *candidates)
 		copy->rank = path->rank;
 		copy->standing = path->standing;
 		copy->down = path->down;
+		if (node->told != 0 && ul_peer_node_needs_telling(node, path->ni))
+			view->untold |= 1U << path->ni->index;
 		view->spans_numa |= path->ni->node != view->paths[0].ni->node;
 		/* Before its first ping the node may yet be joined to another, and gain paths. */
 		if (view->multi_rail

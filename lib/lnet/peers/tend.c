@@ -6,7 +6,6 @@
  * shows that a pair works, at first and after a failure. Each pass looks at the node's whole state
  * and sends what that calls for, so no order of events can leave discovery stuck.
  */
-#include "link/peer_ni.h"
 #include "lnet/peers/node.h"
 
 #define NEVER UINT64_MAX
@@ -15,7 +14,6 @@
 #define RETRY_NS (100 * UL_MS)    /* while no core or no memory can be had */
 #define HOLD_NS (500 * UL_MS)     /* the longest that a push, or the ACK of one, waits for proofs */
 #define PUSH_GAP_NS (100 * UL_MS) /* how long a push on a failed pair holds up the next */
-#define FORGET_NS (60 * SECOND)
 
 /* How much a peer can make this node dial by listing NIDs. */
 #define CLAIM_PINGS 128
@@ -31,7 +29,7 @@ settings_of(const struct ul_peer_node *node)
 	return &ul_lnet_of(node->runtime)->settings;
 }
 
-/* Sums that change when the application sends to the node, and when the node sends to us. */
+/* A sum that changes when the application sends to the node. */
 static uint64_t
 traffic_of(const struct ul_peer_node *node)
 {
@@ -40,18 +38,6 @@ traffic_of(const struct ul_peer_node *node)
 	UL_NID_FOREACH(nid, node)
 		for (unsigned i = 0; i < node->runtime->core_count; i++)
 			sum += nid->cores[i].use.turn;
-	return sum;
-}
-
-static uint64_t
-arrivals_of(const struct ul_peer_node *node)
-{
-	uint64_t sum = 0;
-
-	UL_NID_FOREACH(nid, node)
-		for (unsigned i = 0; i < node->runtime->core_count; i++)
-			for (unsigned type = UL_HDR_ACK; type <= UL_HDR_REPLY; type++)
-				sum += nid->cores[i].use.received[type];
 	return sum;
 }
 
@@ -158,7 +144,7 @@ ul_pair_due(const struct ul_peer_nid *nid, unsigned index)
 	    !(needs_proof(nid, index) || needs_recovery(nid, pair)))
 		return NEVER;
 	/* A ping that cost a connection may have met one of several that the peer had closed. */
-	if (pair->misses == 0 || connections_of(nid, index) < pair->connections)
+	if (pair->misses == 0 || (!nid->down && connections_of(nid, index) < pair->connections))
 		return pair->pinged_at != 0 ? pair->pinged_at + CLIMB_NS : 0;
 	gap = back_off(node, pair->misses);
 	if (gap > busy_gap(node, pair) && pair->traffic != traffic_of(node))
@@ -326,69 +312,6 @@ ul_peer_node_has_answered(const struct ul_peer_node *node)
 	return false;
 }
 
-/* An interface that has been removed still delivers what is in its connections. */
-static bool
-may_have_late_messages(const struct ul_peer_nid *nid)
-{
-	UL_LIST_FOREACH(link, &ul_links_of(nid->runtime)->leaving) {
-		const struct ul_peer_ni *peer =
-			ul_peer_ni_find(UL_CONTAINER(link, struct ulnet_net, list_link), nid->nid);
-
-		if (peer != NULL && peer->open != 0)
-			return true;
-	}
-	return false;
-}
-
-static void
-follow_connections(struct ul_peer_node *node, uint64_t now)
-{
-	uint64_t arrivals = arrivals_of(node);
-	bool connected = false;
-
-	UL_NID_FOREACH(nid, node) {
-		if (!nid->proven)
-			continue;
-		if (ul_peer_nid_connections(nid, NULL) != 0)
-			connected = true;
-		else if (!nid->listed && nid != node->primary && !may_have_late_messages(nid))
-			ul_peer_nid_evict(nid);
-	}
-	if (connected || node->connected || arrivals != node->received)
-		node->active_at = now;
-	/* The node may forget us, or restart, before the next connection. */
-	if (node->connected && !connected) {
-		node->told = 0;
-		/* Nor will it push to us if it gets back the NID that the application knows. */
-		node->primary->listed = true;
-		UL_NID_FOREACH(nid, node)
-			for (unsigned i = 1; i < UL_MAX_NIS; i++)
-				nid->pairs[i].answered = false;
-	}
-	node->connected = connected;
-	node->received = arrivals;
-}
-
-/*
- * A host's further NIDs are kept, since a kernel never pushes them again. So is the interface that
- * a single-rail host knows us by, unless we would choose that one anyway.
- */
-static bool
-may_forget(const struct ul_peer_node *node)
-{
-	const struct ulnet_net *first;
-
-	if (node->connected || (node->flags & ULNET_PEER_BY_HAND) || node->sought != 0)
-		return false;
-	if (ul_nid_process(node->primary->nid) != 0)
-		return true;
-	UL_NID_FOREACH(nid, node)
-		if (nid != node->primary && nid->proven)
-			return false;
-	first = ul_path_first_ni(node->runtime, NULL, node->primary->nid, NULL);
-	return first == NULL || node->home == 0 || first->index == node->home;
-}
-
 static void
 find_home(struct ul_peer_node *node)
 {
@@ -409,7 +332,7 @@ find_home(struct ul_peer_node *node)
 void
 ul_peer_node_update(struct ul_peer_node *node)
 {
-	follow_connections(node, node->runtime->control.now);
+	ul_peer_node_follow(node);
 	find_home(node);
 	ul_peer_node_publish(node);
 	ul_timer_start_due(&node->runtime->control.timers, &node->timer);
@@ -432,20 +355,19 @@ ul_peer_node_tend(struct ul_timer *timer)
 {
 	struct ul_peer_node *node = UL_CONTAINER(timer, struct ul_peer_node, timer);
 	struct ul_exec *control = &node->runtime->control;
-	uint64_t now = control->now, next = NEVER, due;
+	uint64_t now = control->now, next, due;
 
 	if (node->runtime->stopping) {
 		ul_pushes_release(node);
 		return;
 	}
-	follow_connections(node, now);
-	if (may_forget(node)) {
-		next = node->active_at + FORGET_NS;
-		if (next <= now) {
-			ul_peer_node_delete(node);
-			return;
-		}
+	next = ul_peer_node_follow(node);
+	due = ul_peer_node_expiry(node);
+	if (due <= now) {
+		ul_peer_node_delete(node);
+		return;
 	}
+	next = UL_MIN(next, due);
 	due = tend_wind_down(node, now);
 	next = UL_MIN(next, due);
 	if (!ul_peer_node_publish(node))

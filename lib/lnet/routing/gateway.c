@@ -181,7 +181,7 @@ detach(struct ul_gateway *gateway)
 	gateway->check = NULL;
 }
 
-/* The reply may have come from one NID while another is still in the back-off of a restart. */
+/* A dial that failed while the gateway restarted must fail neither its check nor what follows. */
 static void
 end_backoffs(const struct ul_links *links, const struct ul_gateway_facts *facts)
 {
@@ -386,6 +386,7 @@ start_check(struct ul_routing *routing, struct ul_gateway *gateway)
 	check->timeout_ms = routing->settings.ping_timeout_ms;
 	check->deadline = control->now + check->timeout_ms * UL_MS + OVERDUE_NS;
 	hold_nids(&check->facts);
+	end_backoffs(ul_links_of(routing->runtime), &check->facts);
 	ul_list_append(&routing->checks, &check->link);
 	gateway->check = check;
 	gateway->checked_at = control->now;

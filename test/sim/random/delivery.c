@@ -62,7 +62,7 @@ is_owed(const struct op *op)
 	if (from->run->mode == MODE_HARMLESS_FAULTS)
 		return !op->one_path || from->run->troubles == 0;
 	/* It drops what comes from a NID that its allow list lacks, until that NID is proven. */
-	if (op->to->admits_few && !from->run->undisturbed)
+	if (op->to->admits_few)
 		return false;
 	if (is_routed(from, op->address))
 		return from->run->undisturbed;

@@ -177,6 +177,30 @@ TEST(dead_rails_are_noticed_together)
 	rig_end();
 }
 
+TEST(a_client_that_only_dials_replaces_a_connection_that_its_server_gave_up)
+{
+	struct op *sink, *puts = op_new();
+	struct node client;
+
+	begin_with(1, &layouts[0], (struct sim_node_config){.dial_only = true});
+	sink = EXPOSE(b, .length = 8, .flags = OPEN);
+	EXPOSE(a, .length = 8, .flags = OPEN);
+	CHECK_EQ(outcome(PUT(a, b, .flags = ULNET_PUT_ACK)), 0);
+	client = (struct node){.nid = sink->latest.peer};
+	for (unsigned rail = 0; rail < 2; rail++) {
+		rig_run_for(5000);
+		sim_rail_cut(b, rail, SIM_RAIL_SILENT);
+		for (unsigned i = 0; i < 2; i++) {
+			PUT(b, &client, .into = puts, .flags = ULNET_PUT_ACK);
+			rig_run_for(1000);
+		}
+		restore_all();
+	}
+	CHECK_EQ(puts->finals, 4);
+	CHECK_EQ(puts->failures, 0);
+	rig_end();
+}
+
 TEST(a_resend_prefers_a_healthy_path_to_one_that_shares_nothing)
 {
 	rig_begin_sim(1);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Operations that are under way when an interface goes, and answers from the right NID. */
+#include "lnet/path.h"
 #include "rails.h"
 #include "sim/sockets.h"
 
@@ -305,5 +306,42 @@ TEST(an_operation_leaves_a_connection_that_was_found_silent_before_its_first_use
 	AWAIT(put->ended, 2000);
 	CHECK_EQ(put->status, 0);
 	CHECK_EQ(sink->requests, 2);
+	rig_end();
+}
+
+/* Core 1 waits for a dial on the silent rail, by which b also tries to prove the new NID. */
+TEST(a_resend_waits_until_the_peer_can_name_a_new_interface)
+{
+	struct op *puts = op_new();
+
+	rig_begin_sim(1);
+	a = add_node_with("", (struct sim_node_config){.rails = "o2ib o2ib", .cores = 2});
+	b = add_rails_node("", "o2ib o2ib");
+	open_sink(b);
+	meet(a, b);
+	CHECK_EQ(sim_rail_remove(a, 1), 0);
+	rig_run_for(5000);
+	sink = EXPOSE(b, .portal = 2, .flags = OPEN, .length = 8, .peer = a->nid);
+	sim_rail_cut(b, 0, SIM_RAIL_SILENT);
+	for (unsigned i = 0; i < 2; i++) {
+		PUT(a, b, .core = 1, .portal = 2, .flags = ULNET_PUT_ACK, .into = puts);
+		rig_run_for(100);
+	}
+	CHECK_EQ(sim_rail_add(a, 1), 0);
+	AWAIT(puts->finals == 2, 1000);
+	CHECK_EQ(sink->requests, 2);
+	rig_end();
+}
+
+TEST(a_removed_nid_keeps_its_nodes_name_for_a_moment)
+{
+	begin("o2ib o2ib", "o2ib o2ib");
+	meet(a, b);
+	CHECK_EQ(sim_rail_remove(a, 1), 0);
+	rig_run_for(100);
+	CHECK_EQ(net_peer_info(b->nets[1], a->nids[1]).connections, 0);
+	CHECK_EQ(ul_path_name(b->cores[0], ul_nid_pack(&a->nids[1])), ul_nid_pack(&a->nid));
+	rig_run_for(1000);
+	CHECK_EQ(ul_path_name(b->cores[0], ul_nid_pack(&a->nids[1])), ul_nid_pack(&a->nids[1]));
 	rig_end();
 }
