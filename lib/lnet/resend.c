@@ -354,8 +354,7 @@ conclude(struct ul_op *op)
 		if (resend->kind == UL_NUMBER_NO_ACK)
 			op->length = op->tx.hdr.length;
 	} else if (op->left == UL_LEFT_NO) {
-		if ((resend->stopped == 0 || resend->stopped == resend->first_failure) &&
-		    resend->first_failure != 0 &&
+		if (op->md.status != resend->stopped && resend->first_failure != 0 &&
 		    (resend->attempt != 0 || ul_is_path_failure(op->md.status)))
 			op->md.status = resend->first_failure;
 		if (resend->attempt != 0)

@@ -222,6 +222,45 @@ TEST(a_cancelled_or_expired_operation_is_not_resent)
 	}
 }
 
+#define DOOMED 8
+
+static struct {
+	ulnet_handle_t handles[DOOMED];
+	unsigned ended;
+} doomed;
+
+static void
+cancel_the_others(const struct ulnet_event *event, void *arg)
+{
+	(void)arg;
+	CHECK(event->status == -ECONNRESET || event->status == -ECANCELED);
+	doomed.ended++;
+	for (unsigned i = 0; i < DOOMED; i++)
+		ulnet_cancel(event->core, doomed.handles[i]);
+}
+
+TEST(a_put_that_had_left_never_reports_a_failed_dial_even_if_it_is_cancelled)
+{
+	EACH_LAYOUT(layout) {
+		begin(layout);
+		doomed.ended = 0;
+		sim_node_freeze(b, true);
+		for (unsigned i = 0; i < DOOMED; i++)
+			CHECK_EQ(ulnet_put(a->cores[0],
+					   &(struct ulnet_op){.size = sizeof(struct ulnet_op),
+							      .peer = b->nid,
+							      .portal = 1,
+							      .flags = ULNET_PUT_ACK,
+							      .fn = cancel_the_others},
+					   &doomed.handles[i]),
+				 0);
+		rig_run_for(10);
+		sim_node_crash(b, SIM_CRASH_PROCESS);
+		AWAIT(doomed.ended == DOOMED, 3000);
+		rig_end();
+	}
+}
+
 TEST(a_retry_count_of_0_turns_resends_off)
 {
 	struct op *puts = op_new();
