@@ -18,7 +18,7 @@
 #define FIRST_PROBE 8U
 
 /* A later probe may overtake the first, by another router or connection, and by this much. */
-#define OVERTAKING_MS 3000U
+#define OVERTAKING_MS 5000U
 
 enum answers {
 	NONE_ANSWERED,
