@@ -5,7 +5,7 @@
 BUILD ?= build
 export BUILD
 
-.PHONY: all perf bench reference check test deb lint format clean help
+.PHONY: all perf bench reference check test seeds deb lint format clean help
 .NOTPARALLEL:
 
 all: ## build the library, the programs and the plugin
@@ -37,6 +37,17 @@ test: ## everything that CI runs; PASSES picks from: lint guest release asan tsa
 	@devtools/install-packages build test guest
 	@devtools/run-tests $(PASSES)
 
+SEEDS ?= 200000
+KINDS ?= plain rails routes
+seeds: ## run SEEDS seeds of each of the simulator's KINDS, in thousands, on all CPUs
+	@devtools/install-packages build test
+	@test -f $(BUILD)-sim/build.ninja || meson setup -Db_ndebug=false -Db_lto=true $(BUILD)-sim
+	@ninja -C $(BUILD)-sim test/sim/ulnet-sim
+	@for kind in $(KINDS); do seq -f "--kind $$kind --count 1000 --seed %.0f" 1 1000 $(SEEDS); done | \
+		xargs -L 1 -P "$$(nproc)" $(BUILD)-sim/test/sim/ulnet-sim >$(BUILD)-sim/seeds.log || \
+		{ grep -A 1 '^not ok' $(BUILD)-sim/seeds.log; exit 1; }
+	@echo "$$(grep -c '^ok' $(BUILD)-sim/seeds.log),000 seeds pass"
+
 lint: ## check the format, and run the linters and mypy
 	@devtools/install-packages build test
 	@devtools/run-tests lint
@@ -46,7 +57,7 @@ format: ## rewrite the C files in the project's format
 	@devtools/sources c h | xargs clang-format -i
 
 clean: ## remove the builds
-	rm -rf $(BUILD)-release $(BUILD)-asan $(BUILD)-tsan $(BUILD)-deb $(BUILD)-trixie
+	rm -rf $(BUILD)-release $(BUILD)-asan $(BUILD)-tsan $(BUILD)-sim $(BUILD)-deb $(BUILD)-trixie
 
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## /make \1\t/p' Makefile

@@ -19,7 +19,7 @@ struct ul_dial {
 	struct ul_list queue; /* of struct ul_tx that wait for the channel */
 	struct ul_list table_link, ni_core_link;
 	struct ul_call call;
-	struct ul_timer patience; /* runs while movable requests wait */
+	struct ul_timer patience; /* runs while movable or routed messages wait */
 	bool slow;                /* it has taken longer than rail_timeout */
 
 	/* Owned by the control thread, until it answers. */
