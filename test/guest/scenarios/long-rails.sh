@@ -30,8 +30,9 @@ start_nbdkit() {
 	await test -s nbdkit.pid
 }
 
+# The first copy is not measured: under emulation much of it can pass before the second rail is ready.
 copies() {
-	head -c 32M /dev/urandom >source.img &&
+	head -c 32M /dev/urandom >source.img && nbdcopy "$URI" null: &&
 		shares_traffic 40 "$PORTS" nbdcopy source.img "$URI" && cmp source.img volume.img
 }
 
