@@ -354,6 +354,12 @@ receive_bytes(void *ctx, int fd, const struct iovec *iov, size_t count)
 	return (ssize_t)length;
 }
 
+static bool
+has_input(void *ctx, int fd)
+{
+	return socket_of(ctx, fd, false)->in.length != 0;
+}
+
 static void
 shut_down(void *ctx, int fd, int how)
 {
@@ -575,6 +581,7 @@ const struct ul_sockets sim_sockets = {
 	.recv = receive_bytes,
 	.shutdown = shut_down,
 	.reset = reset,
+	.has_input = has_input,
 	.progress = progress,
 	.close = close_descriptor,
 	.epoll_create = create_epoll,

@@ -31,14 +31,20 @@ set_state(struct tcp_handshake *handshake, enum tcp_handshake_state state, uint3
 	handshake->need = need;
 }
 
-/* If this thread has not run for a while, the peer's bytes may be waiting, so look once more. */
+/*
+ * If this thread has not run for a while, the peer's bytes may be waiting, so look once more. A
+ * peer that has answered our HELLO uses the socket already, and a reset would lose its messages.
+ */
 static void
 timed_out(struct ul_timer *timer)
 {
 	struct tcp_handshake *handshake = UL_CONTAINER(timer, struct tcp_handshake, limit);
 	uint64_t now = handshake->tcp->ni->runtime->control.now;
 
-	if (handshake->deadline != 0 && now >= handshake->deadline + STALLED_NS) {
+	if (handshake->deadline != 0 &&
+	    (now >= handshake->deadline + STALLED_NS ||
+	     (handshake->peer != NULL && handshake->state != UL_TCP_HANDSHAKE_DONE &&
+	      UL_TCP_OS(handshake->tcp->ni, has_input, handshake->fd)))) {
 		handshake->deadline = 0;
 		ul_timer_start(ul_tcp_timers(handshake->tcp), timer, GRACE_MS);
 		return;

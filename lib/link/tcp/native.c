@@ -163,6 +163,15 @@ native_connect_status(void *ctx, int fd)
 	return -error;
 }
 
+static bool
+native_has_input(void *ctx, int fd)
+{
+	char byte;
+
+	(void)ctx;
+	return recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 1;
+}
+
 static ssize_t
 bytes_or_errno(ssize_t count)
 {
@@ -255,6 +264,7 @@ const struct ul_sockets ul_native_sockets = {
 	.recv = native_recv,
 	.shutdown = native_shutdown,
 	.reset = native_reset,
+	.has_input = native_has_input,
 	.progress = ul_native_progress,
 	.close = native_close,
 	.epoll_create = native_epoll_create,

@@ -50,6 +50,7 @@ struct ul_sockets {
 	 */
 	ssize_t (*send)(void *ctx, int fd, const struct iovec *iov, size_t count);
 	ssize_t (*recv)(void *ctx, int fd, const struct iovec *iov, size_t count);
+	bool (*has_input)(void *ctx, int fd);
 	/* @how is SHUT_WR or SHUT_RDWR. */
 	void (*shutdown)(void *ctx, int fd, int how);
 	/* In place of shutdown: have close discard what is unsent, and reset the connection. */

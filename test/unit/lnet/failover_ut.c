@@ -201,6 +201,25 @@ TEST(a_client_that_only_dials_replaces_a_connection_that_its_server_gave_up)
 	rig_end();
 }
 
+TEST(a_dial_that_was_answered_in_time_survives_a_stall_until_just_past_its_limit)
+{
+	struct op *ping;
+
+	rig_begin_sim(1);
+	a = add_rails_node("timeout=4", "tcp");
+	b = add_rails_node("", "tcp");
+	b->execs[SIM_CONTROL].frozen = true;
+	ping = PING(a, b);
+	rig_run_for(10);
+	a->execs[SIM_CONTROL].frozen = true;
+	b->execs[SIM_CONTROL].frozen = false;
+	rig_run_for(4100);
+	a->execs[SIM_CONTROL].frozen = false;
+	CHECK_EQ(outcome(ping), 0);
+	CHECK_COUNTER(a, "dials", 1);
+	rig_end();
+}
+
 TEST(a_resend_prefers_a_healthy_path_to_one_that_shares_nothing)
 {
 	rig_begin_sim(1);
