@@ -38,7 +38,11 @@ struct arena {
 	size_t count, room, cursor;
 };
 
-enum { DENSE, SPARSE, FIRST_CLASS };
+enum {
+	DENSE,
+	SPARSE,
+	FIRST_CLASS
+};
 
 static struct arena arenas[FIRST_CLASS + CLASSES] = {
 	[DENSE] = {.capacity = (size_t)16 << 30, .reuse_above = 128 << 20},
@@ -60,8 +64,9 @@ map_arena(struct arena *arena)
 		arena->capacity = arena->reuse_above = BLOCKS_PER_CLASS * arena->align;
 	}
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	arena->base = mmap((void *)(FIRST_ADDRESS + index * ADDRESS_STEP), arena->capacity,
-			   PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	arena->base =
+		mmap((void *)(FIRST_ADDRESS + index * ADDRESS_STEP), arena->capacity,
+		     PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (arena->base == MAP_FAILED)
 		abort();
 	madvise(arena->base, arena->capacity, index == DENSE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
